@@ -1,0 +1,39 @@
+package duck
+
+import "strings"
+
+// Ident quotes a name.
+func Ident(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Column quotes a path to a column, or to a field inside one.
+func Column(path []string) string { return join(path, Ident, ".") }
+
+// String quotes text. SQL has no way to spell a NUL inside a literal.
+func String(text string) string {
+	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	if strings.Contains(text, "\x00") {
+		return "(" + strings.ReplaceAll(quoted, "\x00", "' || chr(0) || '") + ")"
+	}
+	return quoted
+}
+
+var globEscaper = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+
+// File quotes an absolute path for a reader function, which would take it for a glob.
+func File(path string) string { return String(globEscaper.Replace(path)) }
+
+// ReadParquet returns a table function over exactly these files. It takes no
+// column from their directories, which would overwrite real ones. Without
+// union_by_name among the options, the files must have the same columns.
+func ReadParquet(paths []string, options ...string) string {
+	options = append([]string{"hive_partitioning = false", "can_have_nan = true"}, options...)
+	return "read_parquet([" + join(paths, File, ", ") + "], " + strings.Join(options, ", ") + ")"
+}
+
+func join(items []string, quote func(string) string, sep string) string {
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		quoted[i] = quote(item)
+	}
+	return strings.Join(quoted, sep)
+}

@@ -1,0 +1,185 @@
+// Package table says what a table is, whatever its format, and has the one way
+// to write rows into it.
+package table
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+)
+
+var (
+	// ErrConflict means that a commit lost to another change, and did nothing.
+	// Plan again from a new snapshot.
+	ErrConflict = errors.New("the table changed meanwhile")
+	// ErrOutcomeUnknown means that a commit may or may not have happened.
+	// Sending its rows again could double them.
+	ErrOutcomeUnknown = errors.New("the commit may or may not have happened")
+	// ErrNotFound means that there is no table at a path.
+	ErrNotFound = errors.New("no such table")
+	// ErrDamaged means that a table's files or its record of them are broken.
+	ErrDamaged = errors.New("damaged table")
+	// ErrUnsupported means that a table is sound, but Silt cannot do this to it.
+	ErrUnsupported = errors.New("not supported")
+)
+
+// Format is how a table records its live files.
+type Format string
+
+// The formats.
+const (
+	Folder Format = "folder"
+	Delta  Format = "delta"
+)
+
+// A Log is a table's record of its live files. It is safe for concurrent use,
+// also beside other Logs on the same table in this process and in others. It
+// holds nothing open between calls.
+type Log interface {
+	Format() Format
+
+	// Path is the table's directory.
+	Path() string
+
+	// Snapshot returns the table as it is at one moment. It writes nothing.
+	Snapshot(ctx context.Context, opts ReadOptions) (*Snapshot, error)
+
+	// Prepare tells a writer how to store rows that have the given columns. The
+	// definition's schema is the table's, united with those columns in the
+	// types that the format stores them in; a clash is schema.ErrTypeChanged.
+	// It writes nothing, and its cost does not grow with the table.
+	Prepare(ctx context.Context, columns *arrow.Schema) (*Definition, error)
+
+	// Scratch returns a directory from which Commit can take files. With a key,
+	// it fails with storage.ErrLocked while somebody else holds that key. Keys
+	// save wasted work; correctness never rests on them.
+	Scratch(ctx context.Context, key string) (*storage.Scratch, error)
+
+	// Commit applies a change, and makes it durable. After an error other than
+	// ErrOutcomeUnknown, the table holds the rows that it held before.
+	Commit(ctx context.Context, change *Change) error
+
+	// Tidy finishes what crashed writers and long queries left undone. It
+	// changes no row.
+	Tidy(ctx context.Context) error
+}
+
+// ReadOptions say what a snapshot is needed for.
+type ReadOptions struct {
+	// Pin keeps the files on disk until the snapshot is released.
+	Pin bool
+	// ListOnly spares a format the reading of footers: the schema, and the
+	// files' rows and statistics, may then be missing.
+	ListOnly bool
+	// Strays asks for Snapshot.Strays even where that takes a walk of the disk.
+	Strays bool
+}
+
+// A Definition is what a table says about its rows. It is never modified once
+// a Log has handed it out.
+type Definition struct {
+	Schema      *arrow.Schema // never nil
+	Order       schema.Order
+	PartitionBy []string // top-level columns, in the order that directories nest
+	TimeColumn  string
+	TimeBucket  Bucket   // makes a directory of TimeColumn's hour, day or month
+	Bloom       []string // columns that get Bloom filters
+	Properties  map[string]string
+}
+
+// A Snapshot is a table at one moment. It is never modified.
+type Snapshot struct {
+	Definition
+	// Declared is whether Schema is the authority, which files are read as. If
+	// not, it is only the union of their schemas.
+	Declared bool
+	Version  int64   // 0 in a format that has no versions
+	Files    []*File // the live ones; within a partition, oldest first
+	Strays   []Stray
+	Unpin    func() // nil unless pinned; call Release
+}
+
+// Release ends the snapshot's pin. Call it once.
+func (s *Snapshot) Release() {
+	if s.Unpin != nil {
+		s.Unpin()
+	}
+}
+
+// A Stray is a data file in the table's directories that is not live.
+type Stray struct {
+	Name   string // as File.Name
+	Reason string
+	// Accounted is whether Silt knows the file and will delete it in due course.
+	Accounted bool
+}
+
+// A File is one live Parquet file.
+type File struct {
+	Name      string // relative to the table's directory, with slashes
+	Path      string // where to open it
+	Partition Partition
+	Size      int64
+	ModTime   time.Time
+	Rows      int64            // -1 if unknown
+	Stats     map[string]Stats // by schema.Path.Key; a column may have none
+	Schema    *arrow.Schema    // the file's own, where not Declared; equal ones are one pointer
+	Err       error            // why the footer could not be read
+}
+
+// Stats bound a column's values in one file. The bounds need not be tight.
+type Stats struct {
+	// Min and Max are nil if unknown, or else bool, int64, uint64, float64,
+	// string, time.Time (dates too) or *big.Rat (decimals). They ignore NaN.
+	Min, Max any
+	Nulls    int64 // -1 if unknown
+}
+
+// A Change adds and removes files as one step.
+type Change struct {
+	Op     Op
+	Base   int64 // the version from which Remove was picked
+	Add    []Staged
+	Remove []*File // each must still be live and unchanged, or else ErrConflict
+
+	// Definition is what Prepare gave, for new rows. The commit unites its
+	// schema with the table's as it is then, and may create the table from it.
+	Definition *Definition
+	// Order is that of the rows in each added file.
+	Order schema.Order
+	// Txn, if set, is recorded with the change. Only Delta tables take one.
+	Txn *Txn
+	// Info is kept with the change, where the format has a history.
+	Info map[string]string
+}
+
+// Op names a change, in the words of Delta's history.
+type Op string
+
+// The changes. Only OpMerge leaves the table's rows as they are.
+const (
+	OpWrite    Op = "WRITE"
+	OpMerge    Op = "OPTIMIZE"
+	OpDelete   Op = "DELETE"
+	OpUpdate   Op = "UPDATE"
+	OpTruncate Op = "TRUNCATE"
+)
+
+// Staged is a finished and synced file in a scratch directory. Commit moves it
+// into its partition, under a new name.
+type Staged struct {
+	Path      string
+	Partition Partition
+}
+
+// A Txn moves a writer's position. The commit is an ErrConflict unless the
+// table still has From for that writer: 0 for one that it has never seen.
+type Txn struct {
+	Writer   string
+	From, To int64
+}

@@ -1,0 +1,126 @@
+package table
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// nullValue is how Hive, and all after it, spell a null in a directory name.
+const nullValue = "__HIVE_DEFAULT_PARTITION__"
+
+// maxName is the longest name that Linux and macOS file systems take.
+const maxName = 255
+
+// A Partition is a set of files that may be merged with each other.
+type Partition struct {
+	// Dir is relative to the table's directory, with slashes; "." is the
+	// directory itself. Files with equal Dir and Values are one partition.
+	Dir    string
+	Values []Value
+}
+
+// A Value is what all rows of a partition hold in one column. Text has the
+// form of Delta's partition values: dates as 2026-01-31, timestamps as
+// 2026-01-31 12:00:00.000000 in UTC.
+type Value struct {
+	Column string
+	Text   string
+	Null   bool
+}
+
+// Key is equal for files of one partition.
+func (p Partition) Key() string {
+	key := p.Dir
+	for _, v := range p.Values {
+		key += "\x00" + v.segment()
+	}
+	return key
+}
+
+// NewPartition lays out a partition as data/[bucket/][column=value/…].
+func NewPartition(bucket string, values []Value) (Partition, error) {
+	dir := path.Join("data", bucket)
+	for _, v := range values {
+		segment := v.segment()
+		if len(segment) > maxName {
+			return Partition{}, fmt.Errorf("partition column %q: value %.40q… makes a directory name of %d bytes; the most is %d",
+				v.Column, v.Text, len(segment), maxName)
+		}
+		dir += "/" + segment
+	}
+	return Partition{dir, values}, nil
+}
+
+func (v Value) segment() string {
+	column, text := escape(v.Column), escape(v.Text)
+	if strings.HasPrefix(column, ".") { // It would be hidden.
+		column = "%2E" + column[1:]
+	}
+	if v.Null {
+		text = nullValue
+	} else if text == nullValue {
+		text = "%5F" + text[1:]
+	}
+	return column + "=" + text
+}
+
+func escape(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
+
+// ParseDir reads the column=value directories in dir.
+func ParseDir(dir string) []Value {
+	var values []Value
+	for segment := range strings.SplitSeq(dir, "/") {
+		column, text, ok := strings.Cut(segment, "=")
+		if !ok || column == "" {
+			continue
+		}
+		v := Value{Column: unescape(column), Null: text == nullValue}
+		if !v.Null {
+			v.Text = unescape(text)
+		}
+		values = append(values, v)
+	}
+	return values
+}
+
+// unescape leaves alone a name that was never escaped, such as "100%".
+func unescape(s string) string {
+	if plain, err := url.PathUnescape(s); err == nil {
+		return plain
+	}
+	return s
+}
+
+// NewFileName returns a name for a data file. Names sort by time of making,
+// and do not collide even if the clock stands still.
+func NewFileName() string { return "part-" + uuid.Must(uuid.NewV7()).String() + ".parquet" }
+
+// A Bucket is the span of time that one directory holds.
+type Bucket string
+
+// The buckets. The zero value means none, too.
+const (
+	NoBucket Bucket = "none"
+	Hour     Bucket = "hour"
+	Day      Bucket = "day"
+	Month    Bucket = "month"
+)
+
+var bucketLayouts = map[Bucket]string{Hour: "2006-01-02T15", Day: "2006-01-02", Month: "2006-01"}
+
+// ParseBucket checks a bucket's name.
+func ParseBucket(name string) (Bucket, error) {
+	b := Bucket(name)
+	if bucketLayouts[b] == "" && b != NoBucket && b != "" {
+		return "", fmt.Errorf("unknown time bucket %q; expected hour, day, month or none", name)
+	}
+	return b, nil
+}
+
+// Dir names the directory for t. With no bucket it is empty.
+func (b Bucket) Dir(t time.Time) string { return t.UTC().Format(bucketLayouts[b]) }
