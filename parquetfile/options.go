@@ -1,0 +1,62 @@
+package parquetfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+
+	"github.com/siltdb/silt/internal/footer"
+)
+
+// DefaultRowGroupRows is how many rows a row group takes unless RowGroupRows
+// says otherwise.
+const DefaultRowGroupRows = 128 << 10
+
+// ErrOption means that an option has a value that cannot be used.
+var ErrOption = errors.New("invalid option")
+
+// An Option changes how a file is written or read. One that does not apply to
+// a call is ignored.
+type Option func(*config)
+
+type config struct {
+	rowGroupRows int
+	bloomFilters []string // names or paths of leaf columns
+	metadata     []footer.KeyValue
+}
+
+func newConfig(opts []Option) (*config, error) {
+	c := &config{rowGroupRows: DefaultRowGroupRows}
+	for _, opt := range opts {
+		opt(c)
+	}
+	if c.rowGroupRows < 1 {
+		return nil, fmt.Errorf("%w: RowGroupRows(%d); expected at least 1", ErrOption, c.rowGroupRows)
+	}
+	return c, nil
+}
+
+// RowGroupRows sets the most rows that a row group takes. Small row groups
+// compress badly and slow every reader down.
+func RowGroupRows(n int) Option {
+	return func(c *config) { c.rowGroupRows = n }
+}
+
+// BloomFilters writes a Bloom filter for each of the columns, which are given
+// by name or path. A reader that looks for one value can then skip row groups.
+func BloomFilters(columns ...string) Option {
+	return func(c *config) { c.bloomFilters = append(c.bloomFilters, columns...) }
+}
+
+// Metadata sets an entry of the file's key-value metadata.
+func Metadata(key, value string) Option {
+	return func(c *config) { c.metadata = setValue(c.metadata, key, value) }
+}
+
+// setValue returns a copy of entries in which key has value.
+func setValue(entries []footer.KeyValue, key, value string) []footer.KeyValue {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(kv footer.KeyValue) bool { return kv.Key == key })
+	return append(entries, footer.KeyValue{Key: key, Value: thrift.New(value)})
+}
