@@ -35,47 +35,69 @@ var protocol = &thrift.CompactProtocol{}
 // A Footer is a file's metadata, checked against the file's size.
 type Footer struct {
 	Metadata
-	Tree     *Tree
-	Start    int64  // where the footer begins
-	Checksum uint32 // of its bytes
+	Tree  *Tree
+	Start int64 // where the footer begins
 }
 
 // ReadFile reads the footer of the file at path.
 func ReadFile(fsys storage.FS, path string) (*Footer, error) {
-	f, err := storage.Open(fsys, path)
+	data, start, err := rawFile(fsys, path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return Read(f, info.Size())
+	return parse(data, start)
 }
 
 // Read reads the footer of a file of the given size.
 func Read(r io.ReaderAt, size int64) (*Footer, error) {
+	data, start, err := raw(r, size)
+	if err != nil {
+		return nil, err
+	}
+	return parse(data, start)
+}
+
+// Checksum sums a file's footer, which holds its sizes, counts and bounds.
+func Checksum(fsys storage.FS, path string) (uint32, error) {
+	data, _, err := rawFile(fsys, path)
+	return crc32.ChecksumIEEE(data), err
+}
+
+func rawFile(fsys storage.FS, path string) (data []byte, start int64, err error) {
+	f, err := storage.Open(fsys, path)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer f.Close()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, 0, err
+	}
+	return raw(f, size)
+}
+
+func raw(r io.ReaderAt, size int64) (data []byte, start int64, err error) {
 	if size < int64(len(magic))+tailSize {
-		return nil, fmt.Errorf("%w: it has only %d bytes", ErrInvalid, size)
+		return nil, 0, fmt.Errorf("%w: it has only %d bytes", ErrInvalid, size)
 	}
 	var tail [tailSize]byte
 	if err := readAt(r, tail[:], size-tailSize); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if string(tail[4:]) == "PARE" {
-		return nil, fmt.Errorf("%w: it is encrypted", ErrInvalid)
+		return nil, 0, fmt.Errorf("%w: it is encrypted", ErrInvalid)
 	}
 	length := int64(binary.LittleEndian.Uint32(tail[:]))
-	f := &Footer{Start: size - tailSize - length}
-	if string(tail[4:]) != magic || f.Start < int64(len(magic)) {
-		return nil, fmt.Errorf("%w: it does not end in a footer, so it may be cut short or still being written", ErrInvalid)
+	start = size - tailSize - length
+	if string(tail[4:]) != magic || start < int64(len(magic)) {
+		return nil, 0, fmt.Errorf("%w: it does not end in a footer, so it may be cut short or still being written", ErrInvalid)
 	}
-	data := make([]byte, length)
-	if err := readAt(r, data, f.Start); err != nil {
-		return nil, err
-	}
-	f.Checksum = crc32.ChecksumIEEE(data)
+	data = make([]byte, length)
+	return data, start, readAt(r, data, start)
+}
+
+func parse(data []byte, start int64) (*Footer, error) {
+	f := &Footer{Start: start}
 	if err := f.decode(data); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}

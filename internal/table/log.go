@@ -50,8 +50,8 @@ type Log interface {
 	Snapshot(ctx context.Context, opts ReadOptions) (*Snapshot, error)
 
 	// Prepare tells a writer how to store rows that have the given columns. The
-	// definition's schema is the table's, united with those columns in the
-	// types that the format stores them in; a clash is schema.ErrTypeChanged.
+	// definition's schema is what new files hold: at least those columns, as the
+	// table spells and stores them. A clash is schema.ErrTypeChanged.
 	// It writes nothing, and its cost does not grow with the table.
 	Prepare(ctx context.Context, columns *arrow.Schema) (*Definition, error)
 
@@ -90,6 +90,8 @@ type Definition struct {
 	TimeBucket  Bucket   // makes a directory of TimeColumn's hour, day or month
 	Bloom       []string // columns that get Bloom filters
 	Properties  map[string]string
+	// Bare puts new files in the table's directory itself, not under data/.
+	Bare bool
 }
 
 // A Snapshot is a table at one moment. It is never modified.
@@ -130,6 +132,7 @@ type File struct {
 	Stats     map[string]Stats // by schema.Path.Key; a column may have none
 	Schema    *arrow.Schema    // the file's own, where not Declared; equal ones are one pointer
 	Err       error            // why the footer could not be read
+	Fixed     string           // why no commit can remove it, if so
 }
 
 // Stats bound a column's values in one file. The bounds need not be tight.

@@ -1,0 +1,120 @@
+package folder
+
+import (
+	"context"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// columnCache spares a write the listing of the table. No writer changes a
+// column's type, so what was true of one stays true for as long as the table
+// is the same table. The witness, one of its files, vouches for that.
+type columnCache struct {
+	mu      sync.Mutex
+	def     table.Definition
+	witness string
+}
+
+// covering returns the table's definition if it is known to have all of columns.
+func (c *columnCache) covering(fsys storage.FS, columns *arrow.Schema) (table.Definition, bool) {
+	c.mu.Lock()
+	def, witness := c.def, c.witness
+	c.mu.Unlock()
+	if witness == "" {
+		return def, false
+	}
+	if _, err := fsys.Stat(witness); err != nil {
+		return def, false
+	}
+	united, err := schema.Union(def.Schema, columns)
+	return def, err == nil && united == def.Schema
+}
+
+func (c *columnCache) set(def table.Definition, witness string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.def, c.witness = def, witness
+}
+
+// Prepare implements table.Log. New files get only the given columns: others
+// may have types that Silt does not write.
+func (l *Log) Prepare(ctx context.Context, columns *arrow.Schema) (*table.Definition, error) {
+	bare, err := l.bare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	def, ok := l.columns.covering(l.fsys, columns)
+	if !ok {
+		snap, err := l.Snapshot(ctx, table.ReadOptions{})
+		if err != nil {
+			return nil, err
+		}
+		def = snap.Definition
+		if n := len(snap.Files); n > 0 {
+			l.columns.set(def, snap.Files[n-1].Path)
+		}
+		if def.Schema, err = schema.Union(def.Schema, columns); err != nil {
+			return nil, err
+		}
+	}
+	def.Schema, def.Bare = arrow.NewSchema(narrow(def.Schema.Fields(), columns.Fields()), nil), bare
+	return &def, nil
+}
+
+// narrow returns those of the table's fields that are wanted, at any depth.
+func narrow(fields, wanted []arrow.Field) []arrow.Field {
+	types := make(map[string]arrow.DataType, len(wanted))
+	for _, f := range wanted {
+		types[schema.Fold(f.Name)] = f.Type
+	}
+	var kept []arrow.Field
+	for _, f := range fields {
+		if t, ok := types[schema.Fold(f.Name)]; ok {
+			kept = append(kept, schema.Field(f.Name, narrowType(f.Type, t)))
+			delete(types, schema.Fold(f.Name))
+		}
+	}
+	return kept
+}
+
+func narrowType(t, wanted arrow.DataType) arrow.DataType {
+	switch w := wanted.(type) {
+	case *arrow.StructType:
+		return arrow.StructOf(narrow(t.(*arrow.StructType).Fields(), w.Fields())...)
+	case *arrow.MapType:
+		return arrow.MapOf(w.KeyType(), narrowType(t.(*arrow.MapType).ItemType(), w.ItemType()))
+	case *arrow.ListType:
+		return schema.ListOf(narrowType(t.(*arrow.ListType).Elem(), w.Elem()))
+	}
+	return t
+}
+
+// checkColumns settles, under the write lock, which of two writers that bring
+// the same new column decides its type. It returns the table's definition as it
+// will be after the write.
+func (l *Log) checkColumns(ctx context.Context, root string, lock *storage.Lock, change *table.Change) (table.Definition, error) {
+	def, ok := l.columns.covering(l.fsys, change.Definition.Schema)
+	if !ok {
+		snap, err := l.listLocked(ctx, root, lock)
+		if err == nil {
+			err = l.footers.describe(ctx, l.fsys, snap)
+		}
+		if err != nil {
+			return def, err
+		}
+		def = snap.Definition
+		if def.Schema, err = schema.Union(def.Schema, change.Definition.Schema); err != nil {
+			return def, err
+		}
+	}
+	if len(change.Order) > 0 {
+		def.Order = change.Order
+	}
+	def.Bloom, def.PartitionBy = change.Definition.Bloom, change.Definition.PartitionBy
+	return def, nil
+}

@@ -1,0 +1,128 @@
+package folder
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siltdb/silt/internal/footer"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// statsColumns bounds the memory that a wide table takes. Delta's default is the same.
+const statsColumns = 32
+
+// footerCache remembers what the footers of the live files say.
+type footerCache struct {
+	trees footer.Trees
+	mu    sync.Mutex
+	files map[string]*summary // by name; replaced whole, never modified
+}
+
+type summary struct {
+	size    int64
+	modTime time.Time
+	rows    int64
+	schema  *arrow.Schema
+	stats   map[string]table.Stats
+	order   schema.Order
+	bloom   []string
+	err     error
+}
+
+// describe fills in all that a snapshot cannot know from its listing.
+func (c *footerCache) describe(ctx context.Context, fsys storage.FS, snap *table.Snapshot) error {
+	c.mu.Lock()
+	known := c.files
+	c.mu.Unlock()
+
+	summaries := make([]*summary, len(snap.Files))
+	var g errgroup.Group
+	g.SetLimit(runtime.GOMAXPROCS(0))
+	for i, f := range snap.Files {
+		if s := known[f.Name]; s != nil && s.err == nil && s.size == f.Size && s.modTime.Equal(f.ModTime) {
+			summaries[i] = s
+		} else if ctx.Err() == nil {
+			g.Go(func() error {
+				summaries[i] = c.read(fsys, f)
+				return nil
+			})
+		}
+	}
+	_ = g.Wait()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+
+	files := make(map[string]*summary, len(snap.Files))
+	for i, f := range snap.Files {
+		s := summaries[i]
+		files[f.Name] = s
+		f.Rows, f.Schema, f.Stats, f.Err = s.rows, s.schema, s.stats, s.err
+	}
+	define(snap, summaries)
+	c.mu.Lock()
+	c.files = files
+	c.mu.Unlock()
+	return nil
+}
+
+func (c *footerCache) read(fsys storage.FS, file *table.File) *summary {
+	s := &summary{size: file.Size, modTime: file.ModTime, rows: -1}
+	f, err := footer.ReadFile(fsys, file.Path)
+	if err != nil {
+		s.err = err
+		return s
+	}
+	f.Tree = c.trees.Intern(f.Tree)
+	typed, err := f.Tree.Typed()
+	if err != nil {
+		s.err = err
+		return s
+	}
+	s.rows, s.schema, s.order, s.bloom = f.Rows, typed.Arrow, table.DeclaredOrder(f), table.BloomColumns(f)
+	s.stats = map[string]table.Stats{}
+	leaves := f.Tree.Leaves[:min(statsColumns, len(f.Tree.Leaves))]
+	for _, key := range f.Sorting() {
+		leaves = append(leaves[:len(leaves):len(leaves)], f.Tree.Leaves[key.ColumnIdx])
+	}
+	for _, leaf := range leaves {
+		// Of two names that differ only by case, the key could mean either.
+		if leaf.Rep == 0 && f.Tree.Lookup(schema.ParsePath(leaf.Path.Key())) == leaf {
+			s.stats[leaf.Path.Key()] = table.ColumnStats(f, leaf)
+		}
+	}
+	return s
+}
+
+// define gives a folder, which declares nothing, the union of its files' columns
+// and the habits of its newest files.
+func define(snap *table.Snapshot, summaries []*summary) {
+	united := map[*arrow.Schema]bool{nil: true}
+	var newest, newestOrdered *summary
+	for i, s := range summaries {
+		if !united[s.schema] {
+			united[s.schema] = true
+			// Files that disagree on a type can still be queried, and merged apart.
+			snap.Schema, _ = schema.Union(snap.Schema, s.schema)
+		}
+		if len(s.order) > 0 && (newestOrdered == nil || !s.modTime.Before(newestOrdered.modTime)) {
+			newestOrdered = s
+		}
+		if s.err == nil && (newest == nil || !s.modTime.Before(newest.modTime)) {
+			newest, snap.Bloom, snap.PartitionBy = s, s.bloom, nil
+			for _, v := range snap.Files[i].Partition.Values {
+				snap.PartitionBy = append(snap.PartitionBy, v.Column)
+			}
+		}
+	}
+	if snap.Order == nil && newestOrdered != nil {
+		snap.Order = newestOrdered.order
+	}
+}

@@ -1,0 +1,163 @@
+package folder
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/siltdb/silt/internal/footer"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+const (
+	manifestName = "manifest.json"
+	manifestTemp = ".manifest.json.tmp" // used only under the partition's lock
+)
+
+// A manifest is a partition's manifest.json.
+type manifest struct {
+	Generation int64        `json:"generation"`
+	Files      []string     `json:"files"`
+	SortOrder  schema.Order `json:"sort_order"`
+	Garbage    []garbage    `json:"garbage"`
+	// Temporary makes the live files the listing minus the garbage, so that
+	// files which other programs drop in are never hidden.
+	Temporary bool `json:"temporary"`
+
+	fields map[string]json.RawMessage // as read, to keep the keys we do not know
+}
+
+// A garbage file is not live, and is Silt's to delete while it is unchanged: it
+// was replaced, or is not yet committed.
+type garbage struct {
+	Name    string    `json:"name"`
+	Size    int64     `json:"size"`
+	ModTime time.Time `json:"mtime"`
+	Footer  uint32    `json:"footer_crc32,omitempty"`
+}
+
+type garbageState int
+
+const (
+	gone      garbageState = iota
+	unchanged              // to be deleted
+	// Only its time differs, as in a copy of the table. To show it would double
+	// its rows, and yet it might not be ours to delete.
+	touched
+	rewritten // somebody else's file now
+)
+
+func (g garbage) state(fsys storage.FS, dir string) (garbageState, error) {
+	path := filepath.Join(dir, g.Name)
+	switch info, err := fsys.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return gone, nil
+	case err != nil:
+		return gone, err
+	case info.Size() != g.Size:
+		return rewritten, nil
+	case info.ModTime().Equal(g.ModTime):
+		return unchanged, nil
+	}
+	switch sum, err := footer.Checksum(fsys, path); {
+	case err != nil && !errors.Is(err, footer.ErrInvalid):
+		return gone, err
+	case err == nil && sum == g.Footer:
+		return touched, nil
+	}
+	return rewritten, nil
+}
+
+// readManifest returns nil if the partition has none.
+func readManifest(fsys storage.FS, dir string) (*manifest, error) {
+	data, err := storage.ReadFile(fsys, filepath.Join(dir, manifestName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	m, err := parseManifest(data)
+	if err != nil {
+		return nil, malformed(dir, err)
+	}
+	return m, nil
+}
+
+func malformed(dir string, err error) error {
+	return fmt.Errorf("%w: %s: %w", table.ErrDamaged, filepath.Join(dir, manifestName), err)
+}
+
+func parseManifest(data []byte) (*manifest, error) {
+	m := &manifest{}
+	if err := json.Unmarshal(data, &m.fields); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, m); err != nil {
+		return nil, err
+	}
+	if m.Files == nil {
+		return nil, errors.New(`it has no "files" list`)
+	}
+	return m, m.check()
+}
+
+func (m *manifest) check() error {
+	if m.Generation < 0 {
+		return fmt.Errorf("generation %d is negative", m.Generation)
+	}
+	seen := make(map[string]bool, len(m.Files)+len(m.Garbage))
+	names := m.Files[:len(m.Files):len(m.Files)]
+	for _, g := range m.Garbage {
+		names = append(names, g.Name)
+	}
+	for _, name := range names {
+		if !plainName(name) {
+			return fmt.Errorf("entry %q is not the name of a file in its directory", name)
+		}
+		if seen[name] {
+			return fmt.Errorf("entry %q repeats", name)
+		}
+		seen[name] = true
+	}
+	return nil
+}
+
+// plainName reports whether a manifest can hold name.
+func plainName(name string) bool {
+	return name != "" && name != "." && name != ".." && name != manifestName &&
+		!strings.ContainsAny(name, "/\\\x00") && utf8.ValidString(name)
+}
+
+// write swaps in the manifest as its next generation, durably.
+func (m *manifest) write(fsys storage.FS, dir string) error {
+	m.Generation++
+	if err := m.check(); err != nil {
+		return malformed(dir, err)
+	}
+	fields := map[string]any{}
+	for key, value := range m.fields {
+		fields[key] = value
+	}
+	maps.Copy(fields, map[string]any{
+		"generation": m.Generation, "files": append([]string{}, m.Files...),
+		"sort_order": m.SortOrder, "garbage": m.Garbage, "temporary": m.Temporary,
+	})
+	for key, set := range map[string]bool{"sort_order": len(m.SortOrder) > 0, "garbage": len(m.Garbage) > 0, "temporary": m.Temporary} {
+		if !set {
+			delete(fields, key)
+		}
+	}
+	data, err := json.MarshalIndent(fields, "", "  ")
+	if err != nil {
+		return err
+	}
+	return storage.Replace(fsys, filepath.Join(dir, manifestName), filepath.Join(dir, manifestTemp), append(data, '\n'))
+}
