@@ -1,0 +1,98 @@
+package catalog
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A Role is what a token may do in its database.
+type Role string
+
+// The roles. Each may do all that those before it may.
+const (
+	Read  Role = "read"
+	Write Role = "write"
+	Admin Role = "admin"
+)
+
+func (r Role) rank() int { return slices.Index([]Role{Read, Write, Admin}, r) }
+
+// Allows reports whether r may do what takes the role need.
+func (r Role) Allows(need Role) bool { return need.rank() >= 0 && r.rank() >= need.rank() }
+
+// A Token is what is known of a secret. The secret itself is never stored.
+type Token struct {
+	ID       string // safe to show
+	Role     Role
+	Database string
+	Created  time.Time
+	Orphaned bool // its database was dropped, so it opens nothing
+}
+
+func (t *Token) columns() []any {
+	return []any{&t.ID, &t.Role, &t.Database, micros{&t.Created}, &t.Orphaned}
+}
+
+const selectTokens = `SELECT t.id, t.role, t.database_name, t.created_at, d.id IS NULL
+	FROM token t LEFT JOIN live_database d ON d.id = t.database_id `
+
+// hashSecret needs no salt and no slowness: a secret is 130 random bits.
+func hashSecret(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// CreateToken makes a token, and returns its secret for the only time.
+func (c *Catalog) CreateToken(ctx context.Context, database string, role Role) (t Token, secret string, err error) {
+	if role.rank() < 0 {
+		return t, "", fmt.Errorf("role %q %w; expected read, write or admin", role, ErrInvalid)
+	}
+	secret = "silt_" + rand.Text()
+	hash := hashSecret(secret)
+	err = c.changeIn(ctx, database, func(tx querier, d Database) error {
+		t = Token{ID: hash[:12], Role: role, Database: d.Name, Created: c.now().UTC().Truncate(time.Microsecond)}
+		_, err := tx.ExecContext(ctx, `INSERT INTO token VALUES ($1, $2, $3, $4, $5, $6)`,
+			t.ID, hash, role, d.ID, d.Name, t.Created.UnixMicro())
+		return err
+	})
+	if err != nil {
+		return Token{}, "", err
+	}
+	return t, secret, nil
+}
+
+// Authenticate returns a secret's token, or ErrNotFound if it opens nothing.
+func (c *Catalog) Authenticate(ctx context.Context, secret string) (t Token, err error) {
+	err = c.db.QueryRowContext(ctx, selectTokens+`WHERE t.hash = $1 AND d.id IS NOT NULL`, hashSecret(secret)).Scan(t.columns()...)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = fmt.Errorf("that token %w", ErrNotFound)
+	}
+	return t, err
+}
+
+// Tokens lists the tokens of all databases, oldest first.
+func (c *Catalog) Tokens(ctx context.Context) ([]Token, error) {
+	return list(ctx, c.db, (*Token).columns, selectTokens+`ORDER BY t.created_at, t.id`)
+}
+
+// HasTokens reports whether any token exists. Orphaned ones count, so that
+// dropping a database never turns authentication off.
+func (c *Catalog) HasTokens(ctx context.Context) (found bool, err error) {
+	err = c.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM token)`).Scan(&found)
+	return found, err
+}
+
+// RevokeToken deletes a token, given its ID or its secret.
+func (c *Catalog) RevokeToken(ctx context.Context, idOrSecret string) error {
+	return c.change(ctx, func(tx querier) error {
+		return affect(ctx, tx, fmt.Errorf("that token %w", ErrNotFound),
+			`DELETE FROM token WHERE id = $1 OR hash = $2`, idOrSecret, hashSecret(idOrSecret))
+	})
+}
