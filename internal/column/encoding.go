@@ -1,0 +1,59 @@
+package column
+
+import (
+	"hash/maphash"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// pickEncoding chooses for one chunk. It keeps to what Spark and Trino read,
+// which rules out BYTE_STREAM_SPLIT.
+func pickEncoding(v *Vector) (encoding parquet.Encoding, dictionary bool) {
+	switch v.Leaf.Type.V {
+	case format.Boolean:
+		return parquet.Encodings.Plain, false
+	case format.Int32, format.Int64:
+		if repetitive(v) {
+			return parquet.Encodings.Plain, true
+		}
+		return parquet.Encodings.DeltaBinaryPacked, false
+	case format.Float:
+		return parquet.Encodings.Plain, repetitive(v) && !slices.ContainsFunc(Cast[float32](v.Data), equivocal)
+	case format.Double:
+		return parquet.Encodings.Plain, repetitive(v) && !slices.ContainsFunc(Cast[float64](v.Data), equivocal)
+	case format.ByteArray:
+		if repetitive(v) {
+			return parquet.Encodings.Plain, true
+		}
+		return parquet.Encodings.DeltaLengthByteArray, false
+	}
+	return parquet.Encodings.Plain, false
+}
+
+// equivocal floats are those that a dictionary, going by ==, could swap for others.
+func equivocal[F float32 | float64](f F) bool {
+	return math.IsNaN(float64(f)) || f == 0 && math.Signbit(float64(f))
+}
+
+// repetitive reports whether values come up four times each, or more. Building a
+// dictionary for the others is the slowest thing that a writer can do.
+//
+// It goes by the birthday problem: among s samples of k equally likely values,
+// about s²/2k pairs are equal.
+func repetitive(v *Vector) bool {
+	n := v.Len()
+	if n < 16 {
+		return false
+	}
+	samples := min(n, int(4*math.Sqrt(float64(n))))
+	seed := maphash.MakeSeed()
+	seen := make(map[uint64]struct{}, samples)
+	for i := range samples {
+		seen[maphash.Bytes(seed, v.Value(i*n/samples))] = struct{}{}
+	}
+	repeats := samples - len(seen)
+	return repeats > samples/2 || repeats > 0 && samples*samples/(2*repeats) <= n/4
+}

@@ -1,0 +1,241 @@
+package column
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+
+	"github.com/siltdb/silt/internal/footer"
+)
+
+// blockSize is how many levels a Reader decodes at a time.
+const blockSize = 1024
+
+// A File is a Parquet file open for reading columns, any number of them at once.
+type File struct{ file *file.Reader }
+
+// Open reads a file's footer. It never closes r.
+func Open(r io.ReaderAt, size int64) (_ *File, err error) {
+	defer blameFile(&err)
+	props := parquet.NewReaderProperties(memory.DefaultAllocator)
+	props.BufferedStreamEnabled = true // A page at a time, not a chunk.
+	props.MaxCompressedPageSize, props.MaxUncompressedPageSize = 1<<30, 1<<30
+	f, err := file.NewParquetReader(io.NewSectionReader(r, 0, size), file.WithReadProps(props))
+	if err != nil {
+		return nil, err
+	}
+	return &File{f}, nil
+}
+
+// blameFile turns what the library says of a damaged file, which is often a
+// panic, into footer.ErrInvalid.
+func blameFile(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("%v", r)
+	}
+	var pathErr *fs.PathError
+	if *err != nil && !errors.As(*err, &pathErr) && !errors.Is(*err, ErrTooLarge) {
+		*err = fmt.Errorf("%w: %w", footer.ErrInvalid, *err)
+	}
+}
+
+// Column reads one of the file's leaves, through all row groups.
+func (f *File) Column(leaf *footer.Node) *Reader {
+	return &Reader{file: f.file, leaf: leaf, width: Width(leaf), endGroup: f.file.NumRowGroups()}
+}
+
+// Chunk reads one of the file's leaves in one row group.
+func (f *File) Chunk(leaf *footer.Node, group int) *Reader {
+	r := f.Column(leaf)
+	r.group, r.endGroup = group, group+1
+	return r
+}
+
+// A Reader reads a column row by row. It holds one page and its dictionary.
+type Reader struct {
+	file            *file.Reader
+	leaf            *footer.Node
+	width           int
+	group, endGroup int // the next row group, and one past the last
+	chunk           file.ColumnChunkReader
+	levelsLeft      int64 // in the chunk
+	rowsLeft        int64
+
+	// The decoded block, and how much of it has been handed out.
+	def, rep             []int16
+	fixed                []byte
+	arrays               []parquet.ByteArray // point into the page
+	levels, values       int
+	nextLevel, nextValue int
+}
+
+// Read appends the next n rows to v, whose leaf must have the same levels.
+// Fewer rows than that is an error.
+func (r *Reader) Read(v *Vector, n int) (err error) {
+	defer blameFile(&err)
+	// A row that repeats is only known to be over when the next one starts.
+	for n > 0 || r.leaf.Rep > 0 {
+		if r.nextLevel == r.levels {
+			if more, err := r.fill(); err != nil {
+				return fmt.Errorf("column %q: %w", r.leaf.Path, err)
+			} else if !more {
+				break
+			}
+		}
+		end := min(r.nextLevel+n, r.levels)
+		if r.leaf.Rep == 0 {
+			n -= end - r.nextLevel
+		} else {
+			for end = r.nextLevel; end < r.levels && (n > 0 || r.rep[end] > 0); end++ {
+				if r.rep[end] == 0 {
+					n--
+				}
+			}
+		}
+		r.emit(v, end)
+		if end < r.levels {
+			break
+		}
+	}
+	if n > 0 {
+		return fmt.Errorf("column %q has fewer rows than the footer says", r.leaf.Path)
+	}
+	return v.checkSize()
+}
+
+// emit hands out the block up to a level.
+func (r *Reader) emit(v *Vector, end int) {
+	start, values := r.nextLevel, end-r.nextLevel
+	if r.leaf.Def > 0 {
+		v.Def = append(v.Def, r.def[start:end]...)
+		if r.values < r.levels {
+			values = count(r.def[start:end], r.leaf.Def)
+		}
+	}
+	if r.leaf.Rep > 0 {
+		v.Rep = append(v.Rep, r.rep[start:end]...)
+	}
+	first := r.nextValue
+	r.nextLevel, r.nextValue = end, first+values
+	if r.arrays == nil {
+		v.Data = append(v.Data, r.fixed[first*r.width:r.nextValue*r.width]...)
+		return
+	}
+	data, offsets := v.Data, v.Offsets
+	for _, value := range r.arrays[first:r.nextValue] {
+		data = append(data, value...)
+		if r.width == 0 {
+			offsets = append(offsets, int32(len(data)))
+		}
+	}
+	v.Data, v.Offsets = data, offsets
+}
+
+// fill decodes the next block. It reports false at the end of the column.
+func (r *Reader) fill() (bool, error) {
+	for r.levelsLeft == 0 {
+		r.Close()
+		if r.group == r.endGroup {
+			return false, nil
+		}
+		if err := r.openChunk(); err != nil {
+			return false, err
+		}
+	}
+	n := int(min(blockSize, r.levelsLeft))
+	r.def, r.rep = sized(r.def, n, r.leaf.Def > 0), sized(r.rep, n, r.leaf.Rep > 0)
+	levels, values, err := r.decode(n)
+	if err == nil {
+		err = r.chunk.Err()
+	}
+	if err != nil {
+		return false, err
+	}
+	r.levels, r.values, r.nextLevel, r.nextValue = int(levels), values, 0, 0
+	return true, r.account()
+}
+
+// account holds a block against the footer, so that columns never slip against
+// each other.
+func (r *Reader) account() error {
+	rows, values := r.levels, r.levels
+	if r.leaf.Rep > 0 {
+		rows = count(r.rep[:r.levels], 0)
+	}
+	if r.leaf.Def > 0 {
+		values = count(r.def[:r.levels], r.leaf.Def)
+	}
+	r.levelsLeft -= int64(r.levels)
+	r.rowsLeft -= int64(rows)
+	if r.levels == 0 || values != r.values || r.rowsLeft < 0 || r.levelsLeft == 0 && r.rowsLeft > 0 {
+		return errors.New("its pages do not hold the rows that the footer says")
+	}
+	return nil
+}
+
+func (r *Reader) openChunk() error {
+	group := r.file.RowGroup(r.group)
+	r.group++
+	if r.rowsLeft = group.NumRows(); r.rowsLeft == 0 {
+		return nil
+	}
+	meta, err := group.MetaData().ColumnChunk(r.leaf.Leaf)
+	if err != nil {
+		return err
+	}
+	if r.levelsLeft = meta.NumValues(); r.levelsLeft < r.rowsLeft {
+		return errors.New("it has fewer values than rows")
+	}
+	r.chunk, err = group.Column(r.leaf.Leaf)
+	return err
+}
+
+func (r *Reader) decode(n int) (levels int64, values int, err error) {
+	switch c := r.chunk.(type) {
+	case *file.ByteArrayColumnChunkReader:
+		r.arrays = sized(r.arrays, n, true)
+		return c.ReadBatchInPage(int64(n), r.arrays, r.def, r.rep)
+	case *file.FixedLenByteArrayColumnChunkReader:
+		r.arrays = sized(r.arrays, n, true)
+		return c.ReadBatchInPage(int64(n), Cast[parquet.FixedLenByteArray](r.arrays), r.def, r.rep)
+	case *file.BooleanColumnChunkReader:
+		return decodeFixed(r, c.ReadBatch, n)
+	case *file.Int32ColumnChunkReader:
+		return decodeFixed(r, c.ReadBatch, n)
+	case *file.Int64ColumnChunkReader:
+		return decodeFixed(r, c.ReadBatch, n)
+	case *file.Int96ColumnChunkReader:
+		return decodeFixed(r, c.ReadBatch, n)
+	case *file.Float32ColumnChunkReader:
+		return decodeFixed(r, c.ReadBatch, n)
+	case *file.Float64ColumnChunkReader:
+		return decodeFixed(r, c.ReadBatch, n)
+	}
+	return 0, 0, fmt.Errorf("unknown physical type %d", r.leaf.Type.V)
+}
+
+func decodeFixed[T any](r *Reader, read func(int64, []T, []int16, []int16) (int64, int, error), n int) (int64, int, error) {
+	r.fixed = sized(r.fixed, n*r.width, true)
+	return read(int64(n), Cast[T](r.fixed), r.def, r.rep)
+}
+
+func sized[T any](s []T, n int, needed bool) []T {
+	if !needed {
+		return nil
+	}
+	return slices.Grow(s[:0], n)[:n]
+}
+
+// Close gives the page buffers back. A Reader that is dropped without it leaks nothing.
+func (r *Reader) Close() {
+	if r.chunk != nil {
+		_ = r.chunk.Close()
+		r.chunk = nil
+	}
+}
