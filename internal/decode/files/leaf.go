@@ -1,0 +1,237 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// Why a value is refused, each worded as the remedy.
+var (
+	errValue  = errors.New("mend the value, or import it into a column of another type")
+	errNumber = errors.New("mend the value, or see --decimal and --null")
+	errTime   = errors.New("mend the value, or see --date-format, --timestamp-format and --null")
+	errCode   = errors.New("it looks like a code; naming the column in --type stores it as a number all the same")
+	errNanos  = errors.New("timestamps have microseconds: --truncate-nanos drops the other digits, and --type with String keeps them")
+	errUTF8   = errors.New("it is not UTF-8, and --type with Bytes keeps it")
+)
+
+// convertLeaf converts single values. Those of another type go by way of their
+// text, so that one set of rules says what is exact.
+func (c *column) convertLeaf(in arrow.Array, s *source) (arrow.Array, *misfit) {
+	if ext, ok := in.(array.ExtensionArray); ok && s.format != formatParquet {
+		in = ext.Storage() // JSON text.
+	}
+	// DuckDB has checked the text that it staged, and other writers may not have.
+	unchecked := c.settled.ID() == arrow.STRING && s.format == formatParquet
+	if arrow.TypeEqual(in.DataType(), c.settled) && !unchecked {
+		return in, nil
+	}
+	p := parser{column: c, mark: markOf(c.values.left), orders: c.values.left & asTime, times: timeParser{calendar: c.values.times.calendar}}
+	if p.orders == 0 {
+		p.orders = p.times.orders
+	}
+	if s.format != formatCSV && (in.DataType().ID() != arrow.STRING || c.kinds&kindNumber != 0) {
+		p.mark = point
+	}
+	out := array.NewBuilder(memory.DefaultAllocator, c.settled)
+	out.Reserve(in.Len())
+	blankIsNull := s.format == formatCSV && !arrow.IsBaseBinary(c.settled.ID())
+	for i := range in.Len() {
+		var err error
+		if in.IsNull(i) {
+			out.AppendNull()
+		} else if done, failure := p.appendTyped(out, in, i); done {
+			err = failure
+		} else if text := textOf(in, i); blankIsNull && strings.TrimSpace(text) == "" {
+			out.AppendNull()
+		} else {
+			err = p.appendText(out, text)
+		}
+		if err != nil {
+			return nil, &misfit{i, c, textOf(in, i), err.Error()}
+		}
+	}
+	return out.NewArray(), nil
+}
+
+// textOf spells a value with all its digits.
+func textOf(in arrow.Array, i int) string {
+	decimal := func(n *big.Int) string {
+		scale := in.DataType().(arrow.DecimalType).GetScale()
+		return new(big.Rat).SetFrac(n, powerOfTen(scale)).FloatString(int(scale))
+	}
+	switch in := in.(type) {
+	case *array.String:
+		return in.Value(i)
+	case interface{ Value(int) []byte }:
+		return string(in.Value(i))
+	case *array.Decimal128:
+		return decimal(in.Value(i).BigInt())
+	case *array.Decimal256:
+		return decimal(in.Value(i).BigInt())
+	case *array.Timestamp:
+		return timeOf(in, i).Format(time.RFC3339Nano)
+	case *array.Float32:
+		return floatText(float64(in.Value(i)), 32)
+	case *array.Float64:
+		return floatText(in.Value(i), 64)
+	}
+	return in.ValueStr(i)
+}
+
+func floatText(f float64, bits int) string {
+	if f == math.Trunc(f) && math.Abs(f) < 1e38 {
+		return strconv.FormatFloat(f, 'f', 0, bits)
+	}
+	return strconv.FormatFloat(f, 'g', -1, bits)
+}
+
+func timeOf(in *array.Timestamp, i int) time.Time {
+	return in.Value(i).ToTime(in.DataType().(*arrow.TimestampType).Unit)
+}
+
+// A parser appends values to the builder of a column's type.
+type parser struct {
+	*column
+	mark   mark
+	orders readings
+	times  timeParser
+}
+
+// appendTyped takes the values that text would change, or only slow down.
+func (p *parser) appendTyped(out array.Builder, in arrow.Array, i int) (done bool, err error) {
+	switch in := in.(type) {
+	case *array.Timestamp:
+		if isTemporal(p.settled) {
+			return true, p.appendTime(out, timeOf(in, i))
+		}
+	case *array.Float16:
+		if out, ok := out.(*array.Float32Builder); ok {
+			out.Append(in.Value(i).Float32())
+			return true, nil
+		}
+	case *array.Float32:
+		if out, ok := out.(*array.Float64Builder); ok {
+			out.Append(float64(in.Value(i)))
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (p *parser) appendText(out array.Builder, text string) error {
+	switch out := out.(type) {
+	case *array.StringBuilder:
+		if !utf8.ValidString(text) {
+			return errUTF8
+		}
+		out.Append(text)
+	case *array.BinaryBuilder:
+		out.AppendString(text)
+	case *array.BooleanBuilder:
+		value, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(text)))
+		if err != nil {
+			return errValue
+		}
+		out.Append(value)
+	case *array.Date32Builder, *array.TimestampBuilder:
+		t, ok := p.parseTime(strings.TrimSpace(text))
+		if !ok {
+			return errTime
+		}
+		return p.appendTime(out, t)
+	default:
+		n, ok := scanNumber(strings.TrimSpace(text), p.mark)
+		switch {
+		case !ok:
+			return errNumber
+		case n.code && !p.forced:
+			return errCode
+		case !appendNumber(out, n):
+			return errValue
+		}
+	}
+	return nil
+}
+
+func (p *parser) parseTime(text string) (time.Time, bool) {
+	if p.times.epoch > 0 {
+		if n, ok := scanNumber(text, p.mark); ok {
+			nanos, whole := n.scaled(int32(len(fmt.Sprint(p.times.epoch)) - 1))
+			if !whole {
+				return time.Time{}, false
+			}
+			seconds, rest := nanos.DivMod(nanos, big.NewInt(1e9), new(big.Int))
+			const year10000 = 253402300800 // Past it, the unit is surely the wrong one.
+			return time.Unix(seconds.Int64(), rest.Int64()), seconds.CmpAbs(big.NewInt(year10000)) < 0
+		}
+	}
+	t, form := p.times.parse(text, p.orders)
+	return t, form != nil
+}
+
+func (p *parser) appendTime(out array.Builder, t time.Time) error {
+	const day = 24 * 60 * 60
+	switch out := out.(type) {
+	case *array.Date32Builder:
+		if t.Unix()%day != 0 || t.Nanosecond() != 0 {
+			return errValue
+		}
+		out.Append(arrow.Date32(t.Unix() / day))
+	case *array.TimestampBuilder:
+		if t.Nanosecond()%1000 != 0 && !p.times.truncateNanos {
+			return errNanos
+		}
+		micros := t.UnixMicro()
+		if time.UnixMicro(micros).Unix() != t.Unix() {
+			return errValue
+		}
+		out.Append(arrow.Timestamp(micros))
+	}
+	return nil
+}
+
+// appendNumber reports whether the builder's type holds n exactly.
+func appendNumber(out array.Builder, n number) bool {
+	switch out := out.(type) {
+	case *array.Float32Builder:
+		f, exact := n.float(32)
+		out.Append(float32(f))
+		return exact
+	case *array.Float64Builder:
+		f, exact := n.float(64)
+		out.Append(f)
+		return exact
+	case *array.Int32Builder:
+		v, err := strconv.ParseInt(n.integer(), 10, 32)
+		out.Append(int32(v))
+		return err == nil
+	case *array.Int64Builder:
+		v, err := strconv.ParseInt(n.integer(), 10, 64)
+		out.Append(v)
+		return err == nil
+	case *array.Uint64Builder:
+		v, err := strconv.ParseUint(strings.TrimPrefix(n.integer(), "+"), 10, 64)
+		out.Append(v)
+		return err == nil
+	case *array.Decimal128Builder:
+		t := out.Type().(*arrow.Decimal128Type)
+		v, whole := n.scaled(t.Scale)
+		if whole && v.CmpAbs(powerOfTen(t.Precision)) < 0 {
+			out.Append(decimal128.FromBigInt(v))
+			return true
+		}
+	}
+	return false
+}

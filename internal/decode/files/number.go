@@ -1,0 +1,198 @@
+package files
+
+import (
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// A mark is what parts a number's whole digits from its fraction.
+type mark int
+
+const (
+	point mark = iota
+	comma
+)
+
+func (m mark) reading() readings { return asPoint << m }
+
+// markOf returns the point, unless only the comma is left.
+func markOf(left readings) mark {
+	if left&asNumber == asComma {
+		return comma
+	}
+	return point
+}
+
+// How many decimal digits always survive in each type.
+const (
+	float32Digits = 6
+	float64Digits = 15
+	int64Digits   = 18
+	decimalDigits = 38
+)
+
+// A number is a text that spells one.
+type number struct {
+	plain           string // as strconv spells it
+	whole, fraction int    // digits before and after the mark
+	marked, grouped bool   // it has the decimal mark; it has the other mark between thousands
+	floating        bool   // it has an exponent, or is NaN or infinite
+	code            bool   // like 00501 or +4930123456, it has more to it than its value
+}
+
+func skipDigits(text string, i int) int {
+	for i < len(text) && text[i]-'0' <= 9 {
+		i++
+	}
+	return i
+}
+
+// scanNumber reads a decimal number, whose thousands may be set apart.
+func scanNumber(text string, m mark) (n number, ok bool) {
+	if rest, ok := strings.CutPrefix(text, "−"); ok { // The typographer's minus.
+		text = "-" + rest
+	}
+	start := 0
+	if text != "" && (text[0] == '-' || text[0] == '+') {
+		start = 1
+	}
+	i := skipDigits(text, start)
+	n.plain, n.whole = text, i-start
+	if n.whole == 0 && isNonFinite(text[start:]) {
+		n.floating = true
+		_, err := strconv.ParseFloat(text, 64)
+		return n, err == nil
+	}
+	if i < len(text) && text[i] != ".,"[m] && n.whole > 0 && n.whole <= 3 && text[start] != '0' {
+		for _, sep := range [...]string{",."[m : m+1], "\u00a0", "\u202f", "'"} {
+			from := i
+			for strings.HasPrefix(text[i:], sep) && skipDigits(text, i+len(sep)) == i+len(sep)+3 {
+				i += len(sep) + 3
+				n.whole += 3
+			}
+			if i > from {
+				n.plain, n.grouped = strings.ReplaceAll(text[:i], sep, "")+text[i:], sep == "," || sep == "."
+				break
+			}
+		}
+	}
+	if i < len(text) && text[i] == ".,"[m] {
+		end := skipDigits(text, i+1)
+		if n.marked, n.fraction, i = true, end-i-1, end; n.fraction == 0 {
+			return n, false
+		}
+		if m == comma {
+			n.plain = strings.Replace(n.plain, ",", ".", 1)
+		}
+	}
+	if n.whole+n.fraction == 0 {
+		return n, false
+	}
+	if i < len(text) && text[i]|0x20 == 'e' {
+		// Three digits are enough for any float, and keep exact arithmetic cheap.
+		if _, err := strconv.ParseInt(text[i+1:], 10, 11); err != nil {
+			return n, false
+		}
+		n.floating, i = true, len(text)
+	}
+	const phoneDigits = 7
+	n.code = n.whole > 1 && text[start] == '0' || text[0] == '+' && n.whole >= phoneDigits && !n.marked
+	return n, i == len(text)
+}
+
+func isNonFinite(word string) bool {
+	return strings.EqualFold(word, "nan") || strings.EqualFold(word, "inf") || strings.EqualFold(word, "infinity")
+}
+
+// float returns the nearest float, and whether that would be written with the
+// same digits, to as many places.
+func (n number) float(bits int) (f float64, exact bool) {
+	f, err := strconv.ParseFloat(n.plain, bits)
+	digits := n.whole + n.fraction
+	switch {
+	case err != nil:
+		return f, false
+	case digits == 0, !n.floating && (digits <= float32Digits || bits == 64 && digits <= float64Digits):
+		return f, true
+	case !n.floating && !n.marked:
+		return f, strconv.FormatFloat(math.Abs(f), 'f', 0, 64) == strings.TrimLeft(n.plain, "+-0") || f == 0
+	}
+	given := significant(n.plain)
+	return f, given == significant(strconv.FormatFloat(f, 'e', -1, bits)) ||
+		given == significant(strconv.FormatFloat(f, 'e', len(given)-1, bits))
+}
+
+func significant(plain string) string {
+	if i := strings.IndexAny(plain, "eE"); i >= 0 {
+		plain = plain[:i]
+	}
+	return strings.Trim(strings.Replace(plain, ".", "", 1), "+-0")
+}
+
+// scaled returns the number times 10^scale, if that is whole.
+func (n number) scaled(scale int32) (*big.Int, bool) {
+	r, ok := new(big.Rat).SetString(n.plain)
+	if !ok {
+		return nil, false
+	}
+	r.Mul(r, new(big.Rat).SetInt(powerOfTen(scale)))
+	return r.Num(), r.IsInt()
+}
+
+// integer spells a whole number without a fraction or an exponent.
+func (n number) integer() string {
+	if n.marked || n.floating {
+		if v, whole := n.scaled(0); whole {
+			return v.String()
+		}
+	}
+	return n.plain
+}
+
+func powerOfTen(n int32) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
+
+// A numberRange is what a type must hold to take some numbers.
+type numberRange struct {
+	whole, fraction           int
+	marked, grouped, floating bool
+	negative                  bool
+	pastInt64, pastUint64     bool
+	inexact                   bool // as a Float64
+}
+
+func (r *numberRange) add(n number) {
+	r.whole, r.fraction = max(r.whole, n.whole), max(r.fraction, n.fraction)
+	r.marked, r.grouped, r.floating = r.marked || n.marked, r.grouped || n.grouped, r.floating || n.floating
+	r.negative = r.negative || n.plain[0] == '-'
+	if !r.inexact && (n.floating || n.whole+n.fraction > float64Digits) {
+		_, exact := n.float(64)
+		r.inexact = !exact
+	}
+	if n.whole > int64Digits && !r.pastUint64 {
+		if _, err := strconv.ParseInt(n.plain, 10, 64); err != nil {
+			_, err = strconv.ParseUint(n.plain, 10, 64)
+			r.pastInt64, r.pastUint64 = true, err != nil
+		}
+	}
+}
+
+// narrowest returns the first type that holds every number exactly.
+func (r *numberRange) narrowest() arrow.DataType {
+	integers := !r.marked && !r.floating
+	switch {
+	case r.whole+r.fraction == 0: // Only words: Nan is a name too.
+	case integers && !r.pastInt64:
+		return arrow.PrimitiveTypes.Int64
+	case integers && !r.pastUint64 && !r.negative:
+		return arrow.PrimitiveTypes.Uint64
+	case !integers && !r.inexact:
+		return arrow.PrimitiveTypes.Float64
+	case !r.floating && r.whole+r.fraction <= decimalDigits:
+		return &arrow.Decimal128Type{Precision: decimalDigits, Scale: int32(r.fraction)}
+	}
+	return arrow.BinaryTypes.String
+}

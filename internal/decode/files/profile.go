@@ -1,0 +1,161 @@
+package files
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// readings is a set of ways to read text.
+type readings uint8
+
+const (
+	asBool readings = 1 << iota
+	asPoint
+	asComma
+	asDayFirst
+	asMonthFirst
+
+	// These two qualify what a caller allows.
+	preferPoint // 1.234 is a fraction: in JSON, and where commas part the cells
+	verbatim    // spaces count, and an empty text is no null
+
+	asNumber   = asPoint | asComma
+	asTime     = asDayFirst | asMonthFirst
+	asAnything = asBool | asNumber | asTime
+)
+
+// A place is a row of a source, counted from 0.
+type place struct {
+	source *source
+	row    int64
+}
+
+// An example is a value for a message.
+type example struct {
+	place
+	text string
+}
+
+func (e example) String() string { return e.source.where(e.row) + ": " + quote(e.text) }
+
+// quote makes a user's text fit for a message.
+func quote(text string) string {
+	const most = 60
+	if len(text) > most {
+		return strconv.Quote(strings.ToValidUTF8(text[:most], "")) + "…"
+	}
+	return strconv.Quote(text)
+}
+
+// A profile sums up the values of a leaf: which readings suit them all.
+type profile struct {
+	wanted bool     // the type is given, and only its spelling is to be found
+	tried  readings // at the start
+	left   readings // those that suit every value, but for odd ones
+
+	seen, typed int64   // values, and those with some reading
+	odd         example // the first value that suits none of the readings left
+	twofold     example // the first value on which two readings disagree
+
+	numbers [2]numberRange // by decimal mark
+	clocked bool           // some date has a time of day
+	times   timeParser
+}
+
+func (p *profile) start(cal *calendar, want arrow.DataType, decimal string) {
+	p.wanted, p.times = want != nil, timeParser{calendar: cal}
+	switch {
+	case want == nil:
+		p.tried = asAnything
+	case isNumeric(want):
+		p.tried = asNumber
+	case isTemporal(want):
+		p.tried = asTime
+	}
+	p.left = p.tried &^ (asTime &^ cal.orders)
+	switch decimal {
+	case ".":
+		p.left &^= asComma
+	case ",":
+		p.left &^= asPoint
+	}
+}
+
+func isNumeric(t arrow.DataType) bool {
+	return arrow.IsInteger(t.ID()) || arrow.IsFloating(t.ID()) || arrow.IsDecimal(t.ID())
+}
+
+func isTemporal(t arrow.DataType) bool { return t.ID() == arrow.DATE32 || t.ID() == arrow.TIMESTAMP }
+
+// exhausted reports whether more values would change nothing. The first hundred
+// are looked at even in a column of text, to tell whether it is mostly something else.
+func (p *profile) exhausted() bool { return p.tried == 0 || p.odd.source != nil && p.seen >= 100 }
+
+func (p *profile) add(original string, allowed readings, at place) {
+	text := original
+	if allowed&verbatim == 0 {
+		if text = strings.TrimSpace(text); text == "" {
+			return
+		}
+	}
+	p.seen++
+	fits, twofold := p.read(text, allowed&(p.left|preferPoint))
+	if fits == 0 {
+		if p.odd.source == nil {
+			p.odd = example{at, strings.Clone(original)}
+		}
+		return
+	}
+	p.typed++
+	p.left = fits
+	if twofold && p.twofold.source == nil {
+		p.twofold = example{at, strings.Clone(text)}
+	}
+}
+
+// read returns those of the allowed readings that suit text, all of one type, and
+// whether they give different values.
+func (p *profile) read(text string, allowed readings) (fits readings, twofold bool) {
+	for _, mark := range [...]mark{point, comma} {
+		if allowed&mark.reading() == 0 {
+			continue
+		}
+		n, ok := scanNumber(text, mark)
+		if !ok || n.code && !p.wanted {
+			continue
+		}
+		p.numbers[mark].add(n)
+		if !n.marked && !n.grouped { // It reads the same with either mark.
+			p.numbers[1-mark].add(n)
+			return allowed & asNumber, false
+		}
+		if fits |= mark.reading(); mark == point && n.marked && allowed&preferPoint != 0 {
+			break
+		}
+	}
+	if fits != 0 {
+		return fits, fits == asNumber
+	}
+	if _, ok := parseBool(text); ok && allowed&asBool != 0 {
+		return asBool, false
+	}
+	if allowed&asTime == 0 {
+		return 0, false
+	}
+	t, form := p.times.parse(text, allowed)
+	if form == nil {
+		return 0, false
+	}
+	p.clocked = p.clocked || form.clocked
+	if form.orders == asTime || t.Day() <= 12 {
+		return allowed & asTime, form.orders != asTime && t.Day() != int(t.Month())
+	}
+	return form.orders, false
+}
+
+func parseBool(text string) (value, ok bool) {
+	value = strings.EqualFold(text, "true")
+	return value, value || strings.EqualFold(text, "false")
+}

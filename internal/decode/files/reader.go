@@ -1,0 +1,151 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"runtime"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siltdb/silt/internal/footer"
+	"github.com/siltdb/silt/internal/schema"
+)
+
+// A Reader gives the rows of an import in the order of its files. A bad value can
+// still end it, so nothing may be committed until Next is false and Err is nil.
+// Its records are in Go's memory, and stay good after the next is read.
+type Reader struct {
+	job     *job
+	columns []*column
+	schema  *arrow.Schema
+	rows    int64
+
+	next   func() (arrow.RecordBatch, error, bool)
+	stop   func()
+	record arrow.RecordBatch
+	err    error
+}
+
+var _ array.RecordReader = (*Reader)(nil)
+
+func workers() int { return runtime.GOMAXPROCS(0) }
+
+func newReader(ctx context.Context, j *job, sources []*source) (*Reader, error) {
+	r := &Reader{job: j, columns: j.root.kept(), schema: schema.Empty}
+	if t, ok := j.root.settled.(*arrow.StructType); ok {
+		r.schema = arrow.NewSchema(t.Fields(), nil)
+	}
+	for _, s := range sources {
+		if r.rows += s.rows; s.rows > 0 && len(r.columns) == 0 {
+			return nil, fmt.Errorf("%s: %w: its rows have no values; --type gives a column of nulls a type", s.name, ErrMalformed)
+		}
+	}
+	r.next, r.stop = iter.Pull2(func(yield func(arrow.RecordBatch, error) bool) {
+		for _, s := range sources {
+			if s.rows == 0 {
+				continue
+			}
+			more, err := r.read(ctx, s, yield)
+			if err != nil {
+				yield(nil, err)
+			}
+			if !more {
+				return
+			}
+		}
+	})
+	return r, nil
+}
+
+// read yields a source's records, and reports whether more are wanted.
+func (r *Reader) read(ctx context.Context, s *source, yield func(arrow.RecordBatch, error) bool) (more bool, err error) {
+	staged := s.format != formatParquet
+	f, err := openParquet(r.job.fsys, s.parquet, staged)
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", s.name, err)
+	}
+	defer f.close()
+	var row int64
+	for rec, err := range f.records(ctx, nil) {
+		if err != nil {
+			return false, fmt.Errorf("%s: %w", s.name, err)
+		}
+		converted, bad := r.convert(rec, s)
+		if bad != nil {
+			return false, bad.errorAt(s, row)
+		}
+		if row += rec.NumRows(); !yield(converted, nil) {
+			return false, nil
+		}
+	}
+	if row != s.rows {
+		return false, fmt.Errorf("%s: %w: it has %d rows, and its footer says %d", s.name, footer.ErrInvalid, row, s.rows)
+	}
+	if staged {
+		_ = r.job.fsys.Remove(s.parquet) // Only to free the space early.
+	}
+	return true, nil
+}
+
+// convert returns a record in the import's schema, or its first misfit.
+func (r *Reader) convert(rec arrow.RecordBatch, s *source) (_ arrow.RecordBatch, first *misfit) {
+	arrays, misfits := make([]arrow.Array, len(r.columns)), make([]*misfit, len(r.columns))
+	fields := rec.Schema().Fields()
+	var group errgroup.Group
+	group.SetLimit(workers())
+	for i, c := range r.columns {
+		group.Go(func() error {
+			arrays[i], misfits[i] = c.convertFrom(fields, rec.Column, int(rec.NumRows()), s)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	for _, bad := range misfits {
+		if bad != nil && (first == nil || bad.index < first.index) {
+			first = bad
+		}
+	}
+	if first != nil {
+		return nil, first
+	}
+	return array.NewRecordBatch(r.schema, arrays, rec.NumRows()), nil
+}
+
+// Schema is that of every record. It has the input's columns, in the table's
+// spelling and types where the table has them.
+func (r *Reader) Schema() *arrow.Schema { return r.schema }
+
+// Rows is the number of rows in all the files.
+func (r *Reader) Rows() int64 { return r.rows }
+
+// Warnings are what the user should know of how the files were read.
+func (r *Reader) Warnings() []string { return r.job.warnings }
+
+// Next moves to the next record.
+func (r *Reader) Next() (ok bool) {
+	if r.err == nil {
+		r.record, r.err, ok = r.next()
+	}
+	return ok && r.err == nil
+}
+
+// RecordBatch is the current record.
+func (r *Reader) RecordBatch() arrow.RecordBatch { return r.record }
+
+// Record is RecordBatch, by the older name that array.RecordReader also wants.
+func (r *Reader) Record() arrow.RecordBatch { return r.record }
+
+// Err is why Next returned false, or nil after the last record.
+func (r *Reader) Err() error { return r.err }
+
+// Retain does nothing: Close ends a Reader.
+func (r *Reader) Retain() {}
+
+// Release does nothing: Close ends a Reader.
+func (r *Reader) Release() {}
+
+// Close closes the file being read. Staged files go with the scratch directory.
+func (r *Reader) Close() { r.stop() }

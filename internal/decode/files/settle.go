@@ -1,0 +1,192 @@
+package files
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/schema"
+)
+
+// settle gives every column its type, and every leaf one reading.
+func (j *job) settle() error {
+	if err := j.settleColumn(j.root, j.root.habits()); err != nil {
+		return err
+	}
+	return j.checkOverrides()
+}
+
+// habits returns the decimal marks and date orders that some column has proved.
+func (c *column) habits() (proved readings) {
+	if p := &c.values; p.odd.source == nil && p.typed > 0 {
+		switch {
+		case p.left == asDayFirst, p.left == asMonthFirst,
+			p.left == asPoint && p.numbers[point].marked, p.left == asComma && p.numbers[comma].marked:
+			proved = p.left
+		}
+	}
+	for _, f := range c.fields {
+		proved |= f.habits()
+	}
+	if c.elem != nil {
+		proved |= c.elem.habits()
+	}
+	return proved
+}
+
+func (j *job) settleColumn(c *column, habits readings) (err error) {
+	nested := c.kinds & kindNested
+	if c.want != nil {
+		nested = nesting(c.want)
+	}
+	switch {
+	case c.want == nil && c.isJSONText():
+		c.settled = arrow.BinaryTypes.String
+		j.warn("column %q is stored as JSON text: its values are of mixed kinds, or its keys cannot all be fields", c.path.String())
+	case nested == 0:
+		c.settled, err = j.settleLeaf(c, habits)
+	case c.elem != nil || nested == kindArray:
+		err = j.settleList(c, habits)
+	default:
+		err = j.settleStruct(c, habits)
+	}
+	return err
+}
+
+func (j *job) settleList(c *column, habits readings) error {
+	if err := j.settleColumn(j.element(c), habits); err != nil || c.elem.settled == nil {
+		return err
+	}
+	if c.key == nil {
+		c.settled = schema.ListOf(c.elem.settled)
+		return nil
+	}
+	err := j.settleColumn(c.key, habits)
+	if err == nil {
+		c.settled = arrow.MapOf(c.key.settled, c.elem.settled)
+	}
+	return err
+}
+
+func (j *job) settleStruct(c *column, habits readings) error {
+	// With all the fields that it should have, even an empty object can be stored.
+	if t, ok := c.want.(*arrow.StructType); ok && c != j.root {
+		for _, f := range t.Fields() {
+			if _, err := j.field(c, f.Name); err != nil {
+				return err
+			}
+		}
+	}
+	var fields []arrow.Field
+	var waiting []arrow.Field
+	for _, f := range c.fields {
+		if err := j.settleColumn(f, habits); err != nil {
+			return err
+		}
+		if f.settled != nil {
+			fields = append(fields, schema.Field(f.name, f.settled))
+		} else if !f.unnamed {
+			waiting = append(waiting, arrow.Field{Name: f.name})
+		}
+	}
+	if len(fields) == 0 {
+		return nil
+	}
+	c.settled = arrow.StructOf(fields...)
+	if len(waiting) > 0 {
+		j.warn("not stored%s, having only nulls or empty values: %s; --type gives such a column a type", c.inside(), schema.Names(waiting))
+	}
+	return nil
+}
+
+// inside names the column as the parent of others, in a message.
+func (c *column) inside() string {
+	if len(c.path) == 0 {
+		return ""
+	}
+	return " in " + c.path.String()
+}
+
+func (j *job) settleLeaf(c *column, habits readings) (arrow.DataType, error) {
+	p := &c.values
+	given := cmp.Or(c.want, c.declared)
+	switch {
+	case given != nil && !isNumeric(given) && !isTemporal(given):
+		return given, nil
+	case given == nil && p.seen == 0:
+		return nil, nil
+	case given == nil && p.odd.source != nil:
+		j.warnOfText(c)
+		return arrow.BinaryTypes.String, nil
+	}
+	if err := j.chooseReading(c, habits); err != nil {
+		return nil, err
+	}
+	switch {
+	case given != nil:
+		return given, nil
+	case p.left == asBool:
+		return arrow.FixedWidthTypes.Boolean, nil
+	case p.left&asTime != 0 && p.clocked:
+		return schema.Timestamp, nil
+	case p.left&asTime != 0:
+		return arrow.FixedWidthTypes.Date32, nil
+	}
+	mark := markOf(p.left)
+	numbers := p.numbers[mark]
+	if mark == comma && numbers.grouped && habits&asComma == 0 && j.Decimal == "" { // 192.168.100.200
+		j.warn(`column %q is stored as text; if the points in it part thousands, pass --decimal ","`, c.path.String())
+		return arrow.BinaryTypes.String, nil
+	}
+	t := numbers.narrowest()
+	if t.ID() == arrow.STRING && numbers.whole > 0 {
+		j.warn("column %q is stored as text, because no type of number holds all of its digits", c.path.String())
+	}
+	return t, nil
+}
+
+// chooseReading decides between two readings that disagree: by what the other
+// columns have proved, or not at all.
+func (j *job) chooseReading(c *column, habits readings) error {
+	p := &c.values
+	if p.twofold.source == nil || p.left != asNumber && p.left != asTime {
+		return nil
+	}
+	if proved := p.left & habits; proved != 0 && proved != p.left {
+		p.left = proved
+		return nil
+	}
+	if p.left == asTime {
+		sep := p.twofold.text[strings.IndexAny(p.twofold.text, "/-"):][:1]
+		return fmt.Errorf("%s in column %q is an %w: pass --date-format %s if the day is first, or %s if the month is",
+			p.twofold, c.path.String(), ErrAmbiguous, "%d"+sep+"%m"+sep+"%Y", "%m"+sep+"%d"+sep+"%Y")
+	}
+	// Programs write tabs and bars, and seldom with thousands marked. Semicolons come from spreadsheets.
+	if l := p.twofold.source.layout; l != nil && l.delimiter != ';' && habits&asComma == 0 && strings.Contains(p.twofold.text, ".") {
+		p.left = asPoint
+		j.warn(`%s in column %q is read as a fraction; if the point parts thousands, pass --decimal ","`, p.twofold, c.path.String())
+		return nil
+	}
+	return fmt.Errorf(`%s in column %q is an %w: name the decimal mark with --decimal "." or --decimal ","`,
+		p.twofold, c.path.String(), ErrAmbiguous)
+}
+
+// warnOfText explains a column of text that the user may expect to be something else.
+func (j *job) warnOfText(c *column) {
+	p := &c.values
+	n, isNumber := scanNumber(strings.TrimSpace(p.odd.text), point)
+	switch {
+	case isNumber && n.code:
+	case p.typed == 0 && shortDate.MatchString(p.odd.text):
+		j.warn("%s may be a date, but column %q is stored as text; --date-format, such as %%d/%%m/%%y, says how to read it",
+			p.odd, c.path.String())
+	case 2*p.typed >= p.seen:
+		remedy := "--type sets the type"
+		if p.odd.source.format == formatCSV {
+			remedy = "--null names a text that means no value, --skip passes over lines above the header, and " + remedy
+		}
+		j.warn("%s is unlike the other values of column %q, so it is stored as text; %s", p.odd, c.path.String(), remedy)
+	}
+}
