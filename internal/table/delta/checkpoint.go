@@ -1,0 +1,163 @@
+package delta
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/siltdb/silt/internal/storage"
+)
+
+// maxParts bounds what a corrupt _last_checkpoint can make a reader do.
+const maxParts = 100_000
+
+// A checkpoint is the state at one version, in Parquet. This is its description
+// in _last_checkpoint.
+type checkpoint struct {
+	Version int64 `json:"version"`
+	Size    int64 `json:"size"` // in actions
+	Parts   int   `json:"parts,omitempty"`
+}
+
+func (c *checkpoint) keys() []string { return checkpointKeys(c.Version, c.Parts) }
+
+// lastCheckpoint reads a hint, which may be missing, stale or broken.
+func (l *Log) lastCheckpoint(ctx context.Context) (c checkpoint, ok bool) {
+	c.Version = -1
+	data, err := l.objects.Get(ctx, lastCheckpointKey)
+	ok = err == nil && json.Unmarshal(data, &c) == nil && c.Version >= 0 && c.Parts >= 0 && c.Parts <= maxParts
+	return c, ok
+}
+
+func (l *Log) readCheckpoint(ctx context.Context, c *checkpoint) ([]action, error) {
+	var actions []action
+	for _, key := range c.keys() {
+		data, err := l.objects.Get(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		if actions, err = appendRows(ctx, actions, data); err != nil {
+			return nil, errors.Join(ctx.Err(), damaged("%s: %w", l.abs(key), err))
+		}
+	}
+	for _, a := range actions {
+		if a.Add == nil {
+			continue
+		}
+		if a.Add.Stats == "" && a.Add.StatsParsed != nil {
+			text, err := json.Marshal(a.Add.StatsParsed)
+			if err != nil {
+				return nil, err
+			}
+			a.Add.Stats = string(text)
+			delete(a.Add.Tags, tagExact) // They have been through another writer's hands.
+		}
+		a.Add.StatsParsed = nil
+	}
+	return actions, nil
+}
+
+// Checkpoint sums up the log, so that readers need not replay it. Commits do so
+// by themselves every delta.checkpointInterval versions.
+func (l *Log) Checkpoint(ctx context.Context) error {
+	if err := l.checkpoint(ctx); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// checkpoint fails with fs.ErrExist if the newest version has one already.
+func (l *Log) checkpoint(ctx context.Context) error {
+	var at anchor
+	var version int64
+	var actions []action
+	var tombstones map[string]*remove
+	err := l.view(ctx, func(st *state) error {
+		// A table that wants typed statistics in its checkpoints gets none from
+		// Silt: checkpoints are optional, and their form is not.
+		if !st.meta.is("delta.checkpoint.writeStatsAsStruct", "true") && !st.meta.is("delta.checkpoint.writeStatsAsJson", "false") {
+			at, version, actions, tombstones = st.anchor, st.version, st.summary(), maps.Clone(st.tombstones)
+		}
+		return st.protocol.writable()
+	})
+	if err != nil || actions == nil {
+		return err
+	}
+	// A tombstone is there for Vacuum, so it lasts just as long as its file.
+	for name, r := range tombstones {
+		if _, err := l.fsys.Stat(l.abs(name)); !errors.Is(err, fs.ErrNotExist) {
+			actions = append(actions, action{Remove: r})
+			delete(tombstones, name)
+		}
+	}
+	l.forget(tombstones)
+	if err := l.secure(ctx, at); err != nil {
+		return err
+	}
+	c, err := writeCheckpoint(ctx, l.objects, version, actions)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if last, ok := l.lastCheckpoint(ctx); ok && last.Version >= version {
+		return err
+	}
+	if err != nil { // Its writer died before it could point at it.
+		if actions, err = l.readCheckpoint(ctx, &c); err != nil {
+			return err
+		}
+		c.Size = int64(len(actions))
+	}
+	return pointAt(ctx, l.objects, c)
+}
+
+// forget drops tombstones whose files are gone.
+func (l *Log) forget(gone map[string]*remove) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if st := l.state; st != nil {
+		maps.DeleteFunc(st.tombstones, func(name string, r *remove) bool { return gone[name] == r })
+		st.pruned = st.version
+	}
+}
+
+// summary returns the actions that make up the state, tombstones aside.
+func (st *state) summary() []action {
+	actions := []action{{Protocol: st.protocol}, {Metadata: st.metadata}}
+	for _, t := range st.txns {
+		actions = append(actions, action{Txn: t})
+	}
+	for _, d := range st.domains {
+		actions = append(actions, action{Domain: d})
+	}
+	for _, f := range st.files {
+		a := *f.add
+		a.DataChange = false
+		actions = append(actions, action{Add: &a})
+	}
+	return actions
+}
+
+func writeCheckpoint(ctx context.Context, to storage.Objects, version int64, actions []action) (checkpoint, error) {
+	c := checkpoint{Version: version, Size: int64(len(actions))}
+	var buf bytes.Buffer
+	// The oldest forms of pages and encodings, which every reader has.
+	err := parquet.Write(&buf, actions, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
+		parquet.DefaultEncoding(&parquet.Plain), parquet.PageBufferSize(64<<10))
+	if err != nil {
+		return c, err
+	}
+	return c, to.Create(ctx, c.keys()[0], buf.Bytes())
+}
+
+func pointAt(ctx context.Context, to storage.Objects, c checkpoint) error {
+	data, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return to.Put(ctx, lastCheckpointKey, data)
+}

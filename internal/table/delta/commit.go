@@ -1,0 +1,229 @@
+package delta
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// errTaken means that another commit got a version first.
+var errTaken = errors.New("version taken")
+
+// Commit implements table.Log. After any error but ErrOutcomeUnknown the staged
+// files are where they were, and can be committed again. A change that changes
+// nothing makes no version.
+func (l *Log) Commit(ctx context.Context, change *table.Change) error {
+	d := &draft{Change: change}
+	for _, staged := range change.Add {
+		f, err := l.inspect(staged.Path, staged.Partition)
+		if err != nil {
+			return err
+		}
+		f.staged = true
+		d.files = append(d.files, f)
+	}
+	return l.commit(ctx, d)
+}
+
+func (l *Log) commit(ctx context.Context, d *draft) error {
+	// Planning comes first, so that a change which cannot go in touches nothing.
+	p, err := l.plan(ctx, d, nil)
+	if p == nil {
+		return err
+	}
+	release, err := l.place(ctx, d, p)
+	if err == nil {
+		defer release()
+		p, err = l.append(ctx, d, p)
+	}
+	if err != nil {
+		if !errors.Is(err, table.ErrOutcomeUnknown) {
+			l.unplace(d)
+		}
+		return err
+	}
+	for _, f := range d.files {
+		if f.staged {
+			_ = l.fsys.Remove(f.path) // Or else it goes with its scratch directory.
+		}
+	}
+	if p != nil {
+		if err := l.publish(context.WithoutCancel(ctx), p); err != nil {
+			l.opts.Logger.Warn("committed, but a checkpoint or manifest is not up to date", "table", l.path, "error", err)
+		}
+	}
+	return nil
+}
+
+// plan fits a draft to the table as it is now. It returns last, an earlier plan,
+// if the table has not moved since, and nil if there is nothing to commit.
+func (l *Log) plan(ctx context.Context, d *draft, last *plan) (p *plan, err error) {
+	err = l.viewOrNone(ctx, func(st *state) error {
+		if p = last; p == nil || p.after != st.anchor {
+			p, err = d.plan(st, l.opts.Now())
+		}
+		return err
+	})
+	return p, err
+}
+
+// place links the staged files into their partitions, durably. Until release,
+// Vacuum will not take them for the leavings of a crash.
+func (l *Log) place(ctx context.Context, d *draft, p *plan) (release func(), err error) {
+	if p.version == 0 {
+		if err := storage.MkdirAll(l.fsys, l.abs(logDir)); err != nil {
+			return nil, err
+		}
+	}
+	var staged []string
+	for _, f := range d.files {
+		if f.staged {
+			staged = append(staged, f.path)
+		}
+	}
+	// A pin is on the file, whichever of its names it was taken by.
+	if release, err = l.pin(ctx, staged); err != nil {
+		return nil, err
+	}
+	if err = l.link(d, p); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+func (l *Log) link(d *draft, p *plan) error {
+	dirs := map[string]bool{}
+	for _, f := range d.files {
+		dir := path.Dir(f.name)
+		// A directory that has live files is durable already.
+		for ready := dirs[dir] || p.occupied[dir]; f.staged && !f.placed; ready = false {
+			var err error
+			if !ready {
+				err = storage.MkdirAll(l.fsys, l.abs(dir))
+			}
+			if err == nil {
+				err = l.fsys.Link(f.path, l.abs(f.name))
+			}
+			// Vacuum removes empty directories, and may just have taken this one.
+			if f.placed = err == nil; err != nil && (!errors.Is(err, fs.ErrNotExist) || l.statAll([]string{f.path}) != nil) {
+				return err
+			}
+		}
+		dirs[dir] = true
+	}
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		if err := storage.Sync(l.fsys, l.abs(dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unplace takes back the files of a commit that did not happen. What it cannot
+// remove, Vacuum knows by its name.
+func (l *Log) unplace(d *draft) {
+	for _, f := range d.files {
+		if f.placed {
+			_ = l.fsys.Remove(l.abs(f.name))
+		}
+	}
+}
+
+// append writes the draft as the next entry, planning again for each race that
+// it loses. It returns the plan that went in.
+func (l *Log) append(ctx context.Context, d *draft, p *plan) (_ *plan, err error) {
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	for {
+		if p, err = l.plan(ctx, d, p); p == nil {
+			return nil, err
+		}
+		if err := l.write(context.WithoutCancel(ctx), p); !errors.Is(err, errTaken) {
+			return p, err
+		}
+	}
+}
+
+func (l *Log) write(ctx context.Context, p *plan) error {
+	data, err := encodeEntry(p.actions)
+	if err != nil {
+		return err
+	}
+	// Power loss must not keep this entry and lose the one before.
+	if p.version > 0 {
+		if err := l.secure(ctx, p.after); err != nil {
+			return err
+		}
+	}
+	key := entryKey(p.version)
+	if err := l.objects.Create(ctx, key, data); err != nil {
+		if err := l.settle(ctx, key, data, err); err != nil {
+			return err
+		}
+	}
+	if err := l.confirm(ctx, p); err != nil {
+		return l.unknown(key, err)
+	}
+	if written, err := l.anchorAt(ctx, key); err == nil {
+		l.markDurable(written)
+	}
+	return nil
+}
+
+// settle finds out what came of a Create that failed. It returns nil if the entry
+// is there, and durable, after all.
+func (l *Log) settle(ctx context.Context, key string, data []byte, failure error) error {
+	if errors.Is(failure, storage.ErrNotDurable) {
+		// Asking again proves nothing: a failed sync may have dropped the data.
+		return l.unknown(key, failure)
+	}
+	found, err := l.objects.Get(ctx, key)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return failure
+	case err == nil && !bytes.Equal(found, data):
+		return errTaken
+	case err == nil:
+		err = l.objects.Sync(ctx, logDir)
+	}
+	if err != nil {
+		return l.unknown(key, errors.Join(failure, err))
+	}
+	return nil
+}
+
+// confirm checks that the entry continues the log. If the entry before it is
+// gone, clean-up may have freed its number, and then no reader will ever see it.
+func (l *Log) confirm(ctx context.Context, p *plan) error {
+	if p.version > 0 {
+		return l.holds(ctx, p.after)
+	}
+	return l.view(ctx, func(st *state) error {
+		if st.meta.ID != p.tableID {
+			return errOvertaken
+		}
+		return nil
+	})
+}
+
+func (l *Log) unknown(key string, cause error) error {
+	return fmt.Errorf("%w: %s: %w", table.ErrOutcomeUnknown, l.abs(key), cause)
+}
+
+// publish writes what follows from a commit.
+func (l *Log) publish(ctx context.Context, p *plan) error {
+	err := l.publishViews(ctx, p.touched, p.redefines)
+	if p.checkpoint {
+		err = errors.Join(err, l.Checkpoint(ctx))
+	}
+	return err
+}

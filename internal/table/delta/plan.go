@@ -1,0 +1,222 @@
+package delta
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/siltdb/silt/internal/table"
+)
+
+// A draft is a change on its way into the log.
+type draft struct {
+	*table.Change
+	files []*newFile
+
+	alter   func(*meta) (*meta, error) // an edit of the metadata, if any
+	always  bool                       // make a version even if nothing changes
+	created *meta                      // the table that it creates, should there be none
+
+	// Only for a draft that has to create the table:
+	adopts bool
+	dead   []string // names of files that are replaced from the start
+}
+
+// A plan is a draft fitted to one version of the table.
+type plan struct {
+	version int64
+	after   anchor // of the version before
+	tableID string
+	actions []action
+
+	touched    []string        // directories in which files come or go
+	occupied   map[string]bool // those of them that have live files
+	redefines  bool
+	checkpoint bool // one is due
+}
+
+// plan does no I/O. It returns nil if there is nothing to commit.
+func (d *draft) plan(st *state, now time.Time) (*plan, error) {
+	if now = now.Truncate(time.Microsecond); !now.After(st.time) { // Times rise with versions.
+		now = st.time.Add(time.Microsecond)
+	}
+	if err := d.check(st); err != nil {
+		return nil, err
+	}
+	m, err := d.define(st, now)
+	if err != nil {
+		return nil, err
+	}
+	m, adds, err := d.adds(st, m, now)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{
+		version: st.version + 1, after: st.anchor, tableID: m.ID, redefines: m != st.meta,
+		checkpoint: st.version >= 0 && (st.version+1)%m.checkpointInterval() == 0,
+	}
+	p.actions = []action{{CommitInfo: &commitInfo{
+		Timestamp: now.UnixMilli(), Micros: now.UnixMicro(), Operation: string(cmp.Or(d.Op, table.OpWrite)),
+		IsBlindAppend: len(d.Remove) == 0, EngineInfo: "Silt", TxnID: uuid.NewString(), Info: d.Info,
+	}}}
+	if needed := cmp.Or(st.protocol, &protocol{MinReaderVersion: 1, MinWriterVersion: 2}).fitting(m); needed != st.protocol {
+		p.actions = append(p.actions, action{Protocol: needed})
+	}
+	if p.redefines {
+		p.actions = append(p.actions, action{Metadata: m.metadata})
+	}
+	if d.Txn != nil {
+		p.actions = append(p.actions, action{Txn: &txn{d.Txn.Writer, d.Txn.To, now.UnixMilli()}})
+	}
+	if p.actions = slices.Concat(p.actions, d.removes(st, now), adds); len(p.actions) == 1 && !d.always {
+		return nil, nil
+	}
+	p.occupied = d.dirs(st)
+	p.touched = slices.Sorted(maps.Keys(p.occupied))
+	return p, nil
+}
+
+// dirs tells of each directory in which files come or go whether it has live ones.
+func (d *draft) dirs(st *state) map[string]bool {
+	dirs := map[string]bool{}
+	note := func(name string) { dirs[path.Dir(name)] = st.dirs[path.Dir(name)] != nil }
+	for _, f := range d.files {
+		note(f.name)
+	}
+	for _, f := range d.Remove {
+		note(f.Name)
+	}
+	return dirs
+}
+
+// check holds the conflict rules. An append has none but its Txn: what it needs
+// of the schema and the partitions is checked with its files.
+func (d *draft) check(st *state) error {
+	if st.meta != nil {
+		if d.adopts {
+			return fmt.Errorf("%w at %s", ErrExists, st.root)
+		}
+		if err := st.allows(d.Op, len(d.files) > 0, len(d.Remove) > 0); err != nil {
+			return err
+		}
+	}
+	if t := d.Txn; t != nil && st.position(t.Writer) != t.From {
+		return conflict("writer %s is at %d, not %d", t.Writer, st.position(t.Writer), t.From)
+	}
+	removed := make(map[string]bool, len(d.Remove))
+	for _, f := range d.Remove {
+		if now := st.files[f.Name]; now == nil || now.Size != f.Size {
+			return conflict("%s is no longer live", f.Name)
+		}
+		if removed[f.Name] {
+			return fmt.Errorf("the change removes %s twice", f.Name)
+		}
+		removed[f.Name] = true
+	}
+	switch d.Op {
+	case table.OpDelete, table.OpUpdate:
+		// Two of these can each change rows that the other passed over, with an
+		// outcome that neither order of the two would have. Rows appended
+		// meanwhile simply count as later.
+		if len(d.Remove) > 0 && st.rewritten > d.Base {
+			return conflict("rows were deleted or updated after version %d", d.Base)
+		}
+	case OpRetype:
+		if len(d.Remove) != len(st.files) || st.redefined > d.Base {
+			return conflict("files or columns were added after version %d", d.Base)
+		}
+	}
+	return nil
+}
+
+// define returns the metadata that the table has after the change.
+func (d *draft) define(st *state, now time.Time) (m *meta, err error) {
+	switch {
+	case st.meta == nil && d.Definition == nil:
+		return nil, fmt.Errorf("%w: %s has no Delta log, and the change has no definition to start one", table.ErrNotFound, st.root)
+	case st.meta == nil:
+		if d.created == nil { // Once, since the files' names come from its id.
+			d.created, err = createMeta(d.Definition, nil, now)
+		}
+		return d.created, err
+	case d.alter != nil:
+		return d.alter(st.meta)
+	case d.Op == OpRetype && d.Definition == nil:
+		return nil, errors.New("a change of types needs a definition")
+	case d.Op == OpRetype:
+		return st.meta.retype(d.Definition.Schema)
+	case d.Definition != nil:
+		return st.meta.unite(d.Definition.Schema)
+	}
+	return st.meta, nil
+}
+
+// adds describes the new files. It returns m as it must be for other engines to
+// rely on the statistics.
+func (d *draft) adds(st *state, m *meta, now time.Time) (*meta, []action, error) {
+	var advertised []string
+	switch afresh := m != st.meta && len(st.files) == len(d.Remove); {
+	case afresh && m.own():
+		advertised = m.worthAdvertising()
+	case afresh:
+		advertised = m.advertised()
+	default: // The files that stay say nothing of new columns.
+		advertised = st.meta.advertised()
+	}
+	leaves := m.leading(describedColumns, advertised)
+	tags := map[string]string{tagExact: "true"}
+	var actions []action
+	var unbounded []leaf
+	for _, f := range d.files {
+		if f.name == "" {
+			f.name, f.modTime = path.Join(f.partition.Dir, signedName(m.ID)), now
+		}
+		a := &add{Path: fileURI(f.name), Size: f.size, ModificationTime: f.modTime.UnixMilli(), DataChange: d.Op != table.OpMerge}
+		var err error
+		if a.PartitionValues, err = m.partitionValues(f.partition); err != nil {
+			return nil, nil, err
+		}
+		if err := m.admit(f.footer, d.Op); err != nil {
+			return nil, nil, err
+		}
+		var lacking []leaf
+		if a.Stats, lacking, err = encodeStats(f.footer, leaves); err != nil {
+			return nil, nil, err
+		}
+		if a.Tags = tags; len(f.order(d.Order)) > 0 {
+			a.Tags = map[string]string{tagExact: "true", tagOrder: joinList(f.order(d.Order).Strings())}
+		}
+		actions, unbounded = append(actions, action{Add: a}), append(unbounded, lacking...)
+	}
+	m, err := m.advertise(advertised, unbounded)
+	return m, actions, err
+}
+
+func (d *draft) removes(st *state, now time.Time) (actions []action) {
+	var tags map[string]string
+	if d.Op == table.OpMerge || d.Op == OpExpire || d.adopts {
+		tags = map[string]string{tagBrief: "true"}
+	}
+	for _, f := range d.Remove {
+		a := st.files[f.Name]
+		r := &remove{
+			Path: a.Path, DeletionTimestamp: now.UnixMilli(), DataChange: d.Op != table.OpMerge,
+			ExtendedFileMetadata: a.PartitionValues != nil, PartitionValues: a.PartitionValues, Size: a.Size, Tags: tags,
+		}
+		// The count is for the history. Bounds would only spread deleted values.
+		if f.Rows >= 0 {
+			r.Stats = fmt.Sprintf(`{"numRecords":%d}`, f.Rows)
+		}
+		actions = append(actions, action{Remove: r})
+	}
+	for _, name := range d.dead {
+		actions = append(actions, action{Remove: &remove{Path: fileURI(name), DeletionTimestamp: now.UnixMilli(), Tags: tags}})
+	}
+	return actions
+}

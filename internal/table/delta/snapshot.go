@@ -1,0 +1,149 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// Snapshot implements table.Log. It reads no footer, whatever the options.
+func (l *Log) Snapshot(ctx context.Context, opts table.ReadOptions) (*table.Snapshot, error) {
+	return l.newest(ctx, opts, func(*state) error { return nil })
+}
+
+// newest is Snapshot, and calls also with the state that the snapshot is of.
+func (l *Log) newest(ctx context.Context, opts table.ReadOptions, also func(*state) error) (*table.Snapshot, error) {
+	var strays []table.Stray
+	if opts.Strays {
+		var err error
+		if strays, err = l.strays(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for tried := int64(-1); ; {
+		var snap table.Snapshot
+		err := l.view(ctx, func(st *state) error {
+			shared, err := l.snapshotOf(st)
+			if err != nil {
+				return err
+			}
+			snap, snap.Strays = *shared, strays
+			return also(st)
+		})
+		if err == nil && opts.Pin {
+			if snap.Unpin, err = l.pin(ctx, pathsOf(&snap)); errors.Is(err, fs.ErrNotExist) {
+				if snap.Version != tried { // It may have been replaced and vacuumed just now.
+					tried = snap.Version
+					continue
+				}
+				err = damaged("a live file is missing: %w", err)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &snap, nil
+	}
+}
+
+func pathsOf(snap *table.Snapshot) []string {
+	paths := make([]string, len(snap.Files))
+	for i, f := range snap.Files {
+		paths[i] = f.Path
+	}
+	return paths
+}
+
+// pin keeps Vacuum away from files. One that is gone is fs.ErrNotExist.
+func (l *Log) pin(ctx context.Context, paths []string) (release func(), err error) {
+	if release, err = storage.Pin(l.fsys, paths); !errors.Is(err, storage.ErrTooManyPins) {
+		return release, err
+	}
+	// Vacuum deletes nothing while anybody shares this lock.
+	lock, err := storage.WaitLock(ctx, l.fsys, l.abs(logDir), storage.Shared)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.statAll(paths); err != nil {
+		lock.Unlock()
+		return nil, err
+	}
+	return lock.Unlock, nil
+}
+
+func (l *Log) statAll(paths []string) error {
+	for _, p := range paths {
+		if _, err := l.fsys.Stat(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// snapshotOf returns a snapshot that others share.
+func (l *Log) snapshotOf(st *state) (*table.Snapshot, error) {
+	if st.snapshot != nil {
+		return st.snapshot, nil
+	}
+	files := make([]*table.File, len(st.files))
+	for i, f := range oldestFirst(st.files) {
+		if f.of != st.meta {
+			file, err := l.describe(f, st.meta)
+			if err != nil {
+				return nil, err
+			}
+			f.file, f.of = file, st.meta
+		}
+		files[i] = f.file
+	}
+	st.snapshot = &table.Snapshot{Definition: *st.meta.def, Declared: true, Version: st.version, Files: files}
+	return st.snapshot, nil
+}
+
+func (l *Log) describe(f *live, m *meta) (file *table.File, err error) {
+	if isRemote(f.name) {
+		return nil, unsupported("the table's file %s is not on a local disk", f.name)
+	}
+	file = &table.File{
+		Name: f.name, Path: l.abs(f.name), Size: f.Size, ModTime: time.UnixMilli(f.ModificationTime),
+		Partition: table.Partition{Dir: path.Dir(f.name)},
+	}
+	file.Rows, file.Stats = decodeStats(f.add, m.leaves)
+	for _, column := range m.partitions {
+		file.Partition.Values = append(file.Partition.Values, f.value(column))
+	}
+	if !isInside(f.name) { // What replaces a borrowed file must not go beside it.
+		file.Partition, err = table.NewPartition("", file.Partition.Values)
+	}
+	return file, err
+}
+
+// value returns a file's value of a partition column, in the form of table.Value.
+func (a *add) value(column arrow.Field) table.Value {
+	text, found := a.PartitionValues[column.Name]
+	if !found {
+		for name, other := range a.PartitionValues {
+			if schema.Fold(name) == schema.Fold(column.Name) {
+				text = other
+			}
+		}
+	}
+	if text == nil || *text == "" && (a.Tags[tagExact] == "" || column.Type.ID() != arrow.STRING) {
+		return table.Value{Column: column.Name, Null: true}
+	}
+	v := table.Value{Column: column.Name, Text: *text}
+	if column.Type.ID() == arrow.TIMESTAMP {
+		if t, ok := parseTime(v.Text); ok {
+			v.Text = t.Format("2006-01-02 15:04:05.000000")
+		}
+	}
+	return v
+}

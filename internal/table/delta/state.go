@@ -1,0 +1,148 @@
+package delta
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// state is the log replayed up to one version. The actions in it are never
+// modified, so they may be used after the lock on the state is let go.
+type state struct {
+	root    string
+	version int64     // -1 while there is no table
+	time    time.Time // of that version; zero if unknown
+	anchor  anchor
+
+	protocol *protocol
+	metadata *metadata
+	meta     *meta // metadata, understood; nil while there is no table
+
+	files      map[string]*live            // by name
+	dirs       map[string]map[string]*live // the same, by directory
+	tombstones map[string]*remove          // by name
+	txns       map[string]*txn
+	domains    map[string]*domainMetadata
+
+	// The last versions that may have changed the metadata, and that may have
+	// deleted or updated rows.
+	redefined, rewritten int64
+	// pruned is the version at which the tombstones were last thinned out.
+	pruned int64
+
+	snapshot *table.Snapshot // of this version, once asked for
+}
+
+// An anchor is the file of the log that a state ends with. Clean-up deletes the
+// oldest files first, so while the anchor is there, so is every later entry.
+type anchor struct {
+	key string
+	storage.Object
+}
+
+type live struct {
+	*add
+	name string
+	// file is the add as of describes it.
+	file *table.File
+	of   *meta
+}
+
+func newState(root string) *state {
+	return &state{
+		root: root, version: -1,
+		files: map[string]*live{}, dirs: map[string]map[string]*live{}, tombstones: map[string]*remove{},
+		txns: map[string]*txn{}, domains: map[string]*domainMetadata{},
+	}
+}
+
+// apply moves the state to a version, by that version's actions.
+func (st *state) apply(version int64, actions []action) {
+	st.version, st.time, st.snapshot = version, time.Time{}, nil
+	// An entry's actions have no order. If it both removes and adds a path, the
+	// file is live.
+	for _, a := range actions {
+		if a.Remove != nil {
+			st.remove(a.Remove)
+		}
+	}
+	for _, a := range actions {
+		switch {
+		case a.Add != nil:
+			st.add(a.Add)
+		case a.Txn != nil:
+			st.txns[a.Txn.AppID] = a.Txn
+		case a.Metadata != nil:
+			st.metadata, st.redefined = a.Metadata, version
+		case a.Protocol != nil:
+			st.protocol = a.Protocol
+		case a.Domain != nil && a.Domain.Removed:
+			delete(st.domains, a.Domain.Domain)
+		case a.Domain != nil:
+			st.domains[a.Domain.Domain] = a.Domain
+		case a.CommitInfo != nil:
+			st.time = a.CommitInfo.time()
+		}
+	}
+}
+
+func (st *state) add(a *add) {
+	f := &live{add: a, name: fileName(st.root, a.Path)}
+	dir := path.Dir(f.name)
+	if st.dirs[dir] == nil {
+		st.dirs[dir] = map[string]*live{}
+	}
+	st.files[f.name], st.dirs[dir][f.name] = f, f
+	delete(st.tombstones, f.name)
+}
+
+func (st *state) remove(r *remove) {
+	name := fileName(st.root, r.Path)
+	dir := path.Dir(name)
+	delete(st.files, name)
+	if delete(st.dirs[dir], name); len(st.dirs[dir]) == 0 {
+		delete(st.dirs, dir)
+	}
+	if r.DataChange {
+		st.rewritten = st.version
+	}
+	st.tombstones[name] = &remove{Path: r.Path, DeletionTimestamp: r.DeletionTimestamp, Tags: r.Tags}
+}
+
+// understand checks that Silt can read the table as it now is.
+func (st *state) understand() (err error) {
+	if st.version < 0 {
+		return nil
+	}
+	if st.protocol == nil || st.metadata == nil {
+		return damaged("the log of %s has no protocol or no metadata", st.root)
+	}
+	if err := st.protocol.readable(st.metadata); err != nil {
+		return err
+	}
+	if st.meta == nil || st.meta.metadata != st.metadata {
+		st.meta, err = newMeta(st.metadata)
+	}
+	return err
+}
+
+func (st *state) position(writer string) int64 {
+	if t := st.txns[writer]; t != nil {
+		return t.Version
+	}
+	return 0
+}
+
+func oldestFirst(files map[string]*live) []*live {
+	return slices.SortedFunc(maps.Values(files), func(a, b *live) int {
+		if order := cmp.Compare(a.ModificationTime, b.ModificationTime); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.name, b.name)
+	})
+}
