@@ -7,12 +7,13 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 
+	"github.com/siltdb/silt/internal/column"
 	"github.com/siltdb/silt/internal/footer"
 )
 
 // DefaultRowGroupRows is how many rows a row group takes unless RowGroupRows
 // says otherwise.
-const DefaultRowGroupRows = 128 << 10
+const DefaultRowGroupRows = column.GroupRows
 
 // ErrOption means that an option has a value that cannot be used.
 var ErrOption = errors.New("invalid option")
@@ -25,6 +26,7 @@ type config struct {
 	rowGroupRows int
 	bloomFilters []string // names or paths of leaf columns
 	metadata     []footer.KeyValue
+	base         *File // to append to
 }
 
 func newConfig(opts []Option) (*config, error) {
@@ -53,6 +55,20 @@ func BloomFilters(columns ...string) Option {
 // Metadata sets an entry of the file's key-value metadata.
 func Metadata(key, value string) Option {
 	return func(c *config) { c.metadata = setValue(c.metadata, key, value) }
+}
+
+// AppendTo is the streaming form of [Append]. The file that a [Writer] or a
+// [ColumnWriter] makes begins with the row groups of f, and has its schema.
+func AppendTo(f *File) Option {
+	return func(c *config) { c.base = f }
+}
+
+// withMetadata returns entries as the Metadata options change them.
+func (c *config) withMetadata(entries []footer.KeyValue) []footer.KeyValue {
+	for _, kv := range c.metadata {
+		entries = setValue(entries, kv.Key, kv.Value.V)
+	}
+	return entries
 }
 
 // setValue returns a copy of entries in which key has value.
