@@ -53,7 +53,7 @@ func (k *Key) Pick(all []*Vector) []*Vector {
 }
 
 // Encode puts the keys of the rows in keys. It takes a vector for each of the
-// key's columns, or for the first few.
+// key's columns.
 func (k *Key) Encode(keys *sortkey.Keys, vectors []*Vector) {
 	columns := make([]sortkey.Column, len(vectors))
 	for i, v := range vectors {
@@ -64,3 +64,19 @@ func (k *Key) Encode(keys *sortkey.Keys, vectors []*Vector) {
 	}
 	keys.Encode(columns, vectors[0].Rows())
 }
+
+// Prefix returns what the keys of all rows start with whose first column has a
+// value, given in plain encoding. It returns nil for a value of the wrong size.
+func (k *Key) Prefix(leaf *footer.Node, value []byte) []byte {
+	c := sortkey.Column{Kind: k.kinds[0], Descending: k.Sorting[0].Descending, Width: Width(leaf), Data: value, Offsets: []int32{0, int32(len(value))}}
+	if c.Width != 0 && c.Width != len(value) {
+		return nil
+	}
+	var keys sortkey.Keys
+	keys.Encode([]sortkey.Column{c}, 1)
+	return keys.At(0)
+}
+
+// LeadsWithFloat reports whether the first column can hold NaN, which
+// statistics leave out.
+func (k *Key) LeadsWithFloat() bool { return k.kinds[0] == sortkey.Float }

@@ -171,6 +171,9 @@ func (r *Reader) account() error {
 	if r.leaf.Def > 0 {
 		values = count(r.def[:r.levels], r.leaf.Def)
 	}
+	if values < r.levels && slices.Max(r.def[:r.levels]) > r.leaf.Def {
+		return errors.New("it has levels that its schema rules out")
+	}
 	r.levelsLeft -= int64(r.levels)
 	r.rowsLeft -= int64(rows)
 	if r.levels == 0 || values != r.values || r.rowsLeft < 0 || r.levelsLeft == 0 && r.rowsLeft > 0 {

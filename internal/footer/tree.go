@@ -36,6 +36,7 @@ type Node struct {
 	Fields   []*Node
 	Leaf     int   // position among the leaves; of a group, its first leaf's
 	Def, Rep int16 // the levels at which the node is present, and repeats
+	wrapped  bool  // whether it is the repeated group inside a LIST or a MAP
 }
 
 // IsLeaf reports whether the node holds values.
@@ -69,6 +70,7 @@ func (t *Tree) link(parent *Node, rest []Element) (_ []Element, err error) {
 		}
 		if n.Repetition.V == format.Repeated {
 			n.Rep++
+			n.wrapped = parent.wraps()
 		}
 		if rest, err = t.link(n, rest[1:]); err != nil {
 			return nil, err
@@ -114,7 +116,7 @@ func (n *Node) Field(name string) *Node {
 		}
 	}
 	for _, f := range n.Fields {
-		if schema.Fold(f.Name) == schema.Fold(name) {
+		if schema.Same(f.Name, name) {
 			return f
 		}
 	}

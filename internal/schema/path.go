@@ -5,6 +5,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -21,6 +22,9 @@ var (
 
 // Fold returns the form in which two names that match are equal.
 func Fold(name string) string { return strings.ToLower(name) }
+
+// Same reports whether two names match.
+func Same(a, b string) bool { return a == b || Fold(a) == Fold(b) }
 
 // A Path leads from the top of a schema, through structs, to a field.
 type Path []string
@@ -71,16 +75,10 @@ func Readings(text string) []Path { return []Path{{text}, ParsePath(text)} }
 
 // Index returns the position of the field that matches name, or -1.
 func Index(fields []arrow.Field, name string) int {
-	match := -1
-	for i, f := range fields {
-		if f.Name == name {
-			return i
-		}
-		if match < 0 && len(f.Name) > 0 && strings.EqualFold(f.Name, name) {
-			match = i
-		}
+	if i := slices.IndexFunc(fields, func(f arrow.Field) bool { return f.Name == name }); i >= 0 {
+		return i
 	}
-	return match
+	return slices.IndexFunc(fields, func(f arrow.Field) bool { return Same(f.Name, name) })
 }
 
 // A Column is a field found in a schema.

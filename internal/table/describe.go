@@ -59,8 +59,8 @@ func ColumnStats(f *footer.Footer, leaf *footer.Node) Stats {
 		if !bounded || s.Nulls.V == g.Rows {
 			continue
 		}
-		low := decodeBound(typed.Leaves[leaf.Leaf], leaf.Type.V, s.Min.V)
-		high := decodeBound(typed.Leaves[leaf.Leaf], leaf.Type.V, s.Max.V)
+		low := DecodeBound(typed.Leaves[leaf.Leaf], leaf.Type.V, s.Min.V)
+		high := DecodeBound(typed.Leaves[leaf.Leaf], leaf.Type.V, s.Max.V)
 		if bounded = s.Min.Valid && s.Max.Valid && low != nil && high != nil; !bounded {
 			total.Min, total.Max = nil, nil
 			continue
@@ -75,9 +75,9 @@ func ColumnStats(f *footer.Footer, leaf *footer.Node) Stats {
 	return total
 }
 
-// decodeBound reads a plain-encoded value. It returns nil for one that Stats
+// DecodeBound reads a plain-encoded value. It returns nil for one that Stats
 // has no form for.
-func decodeBound(t arrow.DataType, physical format.Type, b []byte) any {
+func DecodeBound(t arrow.DataType, physical format.Type, b []byte) any {
 	var n int64
 	switch {
 	case physical == format.Boolean && len(b) == 1:

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/google/uuid"
 )
 
@@ -31,6 +33,21 @@ type Value struct {
 	Column string
 	Text   string
 	Null   bool
+}
+
+// Type is what the value is taken for when only its directory holds it: a number
+// or a date if it is spelled just as one would be, so that 007 stays text.
+func (v Value) Type() arrow.DataType {
+	if v.Null {
+		return arrow.Null
+	}
+	if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil && strconv.FormatInt(n, 10) == v.Text {
+		return arrow.PrimitiveTypes.Int64
+	}
+	if _, err := time.Parse(time.DateOnly, v.Text); err == nil {
+		return arrow.FixedWidthTypes.Date32
+	}
+	return arrow.BinaryTypes.String
 }
 
 // Key is equal for files of one partition.

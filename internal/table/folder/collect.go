@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table/tracked"
 )
 
 // Tidy implements table.Log.
@@ -15,7 +16,7 @@ func (l *Log) Tidy(ctx context.Context) error {
 		return err
 	}
 	var untidy []string
-	if err = l.checkAncestors(); err == nil {
+	if err = tracked.Check(l.fsys, l.path); err == nil {
 		err = l.walk(ctx, root, func(d *directory) error {
 			m, err := readManifest(l.fsys, d.path)
 			if d.holds(manifestTemp) || m != nil && (m.Temporary || len(m.Garbage) > 0) {

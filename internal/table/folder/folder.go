@@ -21,6 +21,7 @@ import (
 
 	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/tracked"
 )
 
 const (
@@ -28,6 +29,10 @@ const (
 	scratchDir    = "tmp"
 	hiddenScratch = ".silt"
 )
+
+// ErrConverted means that the folder has become a Delta table since it was
+// opened. Nothing was done: open it again.
+var ErrConverted = errors.New("the folder has become a Delta table")
 
 // Options say how to open a table.
 type Options struct {
@@ -163,7 +168,7 @@ func (l *Log) lockRoot(ctx context.Context, mode storage.LockMode) (root string,
 	} else if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: %s does not exist", table.ErrNotFound, l.path)
 	}
-	if err == nil && IsDelta(l.fsys, l.path) {
+	if err == nil && tracked.IsDelta(l.fsys, l.path) {
 		lock.Unlock()
 		return "", nil, fmt.Errorf("%s: %w", l.path, ErrConverted)
 	}

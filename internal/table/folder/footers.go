@@ -122,7 +122,29 @@ func define(snap *table.Snapshot, summaries []*summary) {
 			}
 		}
 	}
+	snap.Schema, _ = schema.Union(snap.Schema, suppliedColumns(snap.Files))
 	if snap.Order == nil && newestOrdered != nil {
 		snap.Order = newestOrdered.order
 	}
+}
+
+// suppliedColumns are those that directories give to files which lack them.
+func suppliedColumns(files []*table.File) *arrow.Schema {
+	var fields []arrow.Field
+	for _, f := range files {
+		for _, v := range f.Partition.Values {
+			if f.Schema == nil || schema.Index(f.Schema.Fields(), v.Column) >= 0 {
+				continue
+			}
+			switch i, t := schema.Index(fields, v.Column), v.Type(); {
+			case i < 0:
+				fields = append(fields, schema.Field(v.Column, t))
+			case fields[i].Type.ID() == arrow.NULL:
+				fields[i].Type = t
+			case t.ID() != arrow.NULL && t.ID() != fields[i].Type.ID():
+				fields[i].Type = arrow.BinaryTypes.String
+			}
+		}
+	}
+	return arrow.NewSchema(fields, nil)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/siltdb/silt/internal/schema"
 	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/tracked"
 )
 
 // Snapshot implements table.Log.
@@ -60,7 +61,7 @@ func (l *Log) list(ctx context.Context, pin bool) (*table.Snapshot, error) {
 // listLocked finds the live files, given what lockRoot returned.
 func (l *Log) listLocked(ctx context.Context, root string, lock *storage.Lock) (*table.Snapshot, error) {
 	snap := &table.Snapshot{Definition: table.Definition{Schema: schema.Empty}}
-	if err := l.checkAncestors(); err != nil || lock == nil {
+	if err := tracked.Check(l.fsys, l.path); err != nil || lock == nil {
 		return snap, err
 	}
 	return snap, l.walk(ctx, root, func(d *directory) error {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table/tracked"
 )
 
 // A directory is one partition's listing.
@@ -90,7 +91,7 @@ func (l *Log) visitLocked(ctx context.Context, root, name string, visit func(*di
 	if err != nil {
 		return nil, err
 	}
-	if err := checkUntracked(l.fsys, d.path, d.holds); err != nil {
+	if err := tracked.CheckListed(l.fsys, d.path, d.holds); err != nil {
 		return nil, err
 	}
 	return d, visit(d)

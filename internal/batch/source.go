@@ -1,0 +1,143 @@
+// Package batch works on rows in memory, which are Arrow records: it fits them
+// to a schema, and finds their partitions and their order.
+//
+// All Arrow memory in Silt is Go's, so nothing needs Retain or Release.
+package batch
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/compute"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// A Source gives any of its rows as a record. A large write takes them a row
+// group at a time, and so never holds a sorted copy of the whole.
+type Source interface {
+	Schema() *arrow.Schema
+	Len() int
+	// Column returns some rows of a top-level column.
+	Column(i int, rows Rows) (arrow.Array, error)
+}
+
+// Rows picks rows of a source, in some order.
+type Rows struct {
+	Start, End int
+	Index      []int32 // if set, the rows are Index[Start:End]
+}
+
+// Len is the number of rows.
+func (r Rows) Len() int { return r.End - r.Start }
+
+// At is the i'th row's place in the source.
+func (r Rows) At(i int) int {
+	if r.Index == nil {
+		return r.Start + i
+	}
+	return int(r.Index[r.Start+i])
+}
+
+// Cut splits off the first n rows, or all if there are fewer.
+func (r Rows) Cut(n int) (head, tail Rows) {
+	middle := min(r.Start+n, r.End)
+	return Rows{r.Start, middle, r.Index}, Rows{middle, r.End, r.Index}
+}
+
+// Take returns rows of a source as a record.
+func Take(src Source, rows Rows) (arrow.RecordBatch, error) {
+	columns := make([]arrow.Array, src.Schema().NumFields())
+	for i := range columns {
+		var err error
+		if columns[i], err = src.Column(i, rows); err != nil {
+			return nil, err
+		}
+	}
+	return array.NewRecordBatch(src.Schema(), columns, int64(rows.Len())), nil
+}
+
+// Join makes one source of records, each fitted to s.
+func Join(s *arrow.Schema, recs []arrow.RecordBatch) (Source, error) {
+	joined := &records{schema: s, columns: make([]arrow.Array, s.NumFields())}
+	pieces := make([][]arrow.Array, s.NumFields())
+	for _, rec := range recs {
+		rec, err := Fit(rec, s)
+		if err != nil {
+			return nil, err
+		}
+		joined.rows += int(rec.NumRows())
+		for i, c := range rec.Columns() {
+			pieces[i] = append(pieces[i], c)
+		}
+	}
+	for i, arrays := range pieces {
+		var err error
+		if len(arrays) == 1 {
+			joined.columns[i] = arrays[0]
+		} else if len(arrays) > 1 {
+			joined.columns[i], err = array.Concatenate(arrays, memory.DefaultAllocator)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", s.Field(i).Name, err)
+		}
+	}
+	return joined, nil
+}
+
+type records struct {
+	schema  *arrow.Schema
+	columns []arrow.Array
+	rows    int
+}
+
+func (r *records) Schema() *arrow.Schema { return r.schema }
+func (r *records) Len() int              { return r.rows }
+
+func (r *records) Column(i int, rows Rows) (arrow.Array, error) {
+	if rows.Index == nil {
+		return array.NewSlice(r.columns[i], int64(rows.Start), int64(rows.End)), nil
+	}
+	return compute.TakeArray(context.Background(), r.columns[i], Wrap(arrow.PrimitiveTypes.Int32, rows.Index[rows.Start:rows.End]))
+}
+
+// Wrap views numbers as an array without nulls.
+func Wrap[T arrow.NumericType](t arrow.DataType, values []T) arrow.Array {
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(values))}
+	return array.MakeFromData(array.NewData(t, len(values), buffers, nil, 0, 0))
+}
+
+// Size is the memory that a record's rows take. A slice of a larger record is
+// charged for its own rows alone.
+func Size(rec arrow.RecordBatch) int64 {
+	var n int64
+	for _, c := range rec.Columns() {
+		n += size(c)
+	}
+	return n
+}
+
+func size(arr arrow.Array) int64 {
+	rows := int64(arr.Len())
+	if rows == 0 {
+		return 0
+	}
+	n := rows/8 + 1
+	switch arr := arr.(type) {
+	case array.BinaryLike:
+		return n + 4*rows + int64(len(arr.ValueBytes()))
+	case *array.Struct:
+		for i := range arr.NumField() {
+			n += size(arr.Field(i))
+		}
+	case array.ListLike:
+		start, _ := arr.ValueOffsets(0)
+		_, end := arr.ValueOffsets(arr.Len() - 1)
+		return n + 4*rows + size(array.NewSlice(arr.ListValues(), start, end))
+	}
+	if t, ok := arr.DataType().(arrow.FixedWidthDataType); ok {
+		n += rows * int64(t.BitWidth()) / 8
+	}
+	return n
+}

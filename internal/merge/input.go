@@ -1,0 +1,193 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siltdb/silt/internal/column"
+	"github.com/siltdb/silt/internal/footer"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// An input is what a merge needs to know of one file: far less than its footer,
+// since there may be a great many.
+type input struct {
+	*table.File
+	shape    *footer.Shape
+	rows     int64
+	groups   int
+	bloom    []string
+	memory   int64        // that reading it takes
+	declared schema.Order // by its footer
+	trusted  bool         // whether its rows are known to have that order
+	// The first declared column's first and last values, or bounds of them.
+	// Nil if the statistics do not tell.
+	first, last []byte
+
+	span // under the merge's order
+}
+
+// An inputError is a fault of one input, without which the merge may succeed.
+type inputError struct {
+	in  *input
+	err error
+}
+
+func (e *inputError) Error() string { return e.in.Path + ": " + e.err.Error() }
+func (e *inputError) Unwrap() error { return e.err }
+
+// blame marks err as in's fault, if it can be.
+func blame(in *input, err error) error {
+	if errors.Is(err, footer.ErrInvalid) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, column.ErrTooLarge) {
+		return &inputError{in, err}
+	}
+	return err
+}
+
+// A describer reads footers, and shares what is equal between them.
+type describer struct {
+	fsys   storage.FS
+	trees  footer.Trees
+	shapes sync.Map
+}
+
+func (d *describer) describe(file *table.File) (*input, *footer.Footer, error) {
+	in := &input{File: file}
+	f, err := footer.ReadFile(d.fsys, file.Path)
+	if err != nil {
+		return in, nil, err
+	}
+	f.Tree = d.trees.Intern(f.Tree)
+	if _, err := f.Tree.Typed(); err != nil {
+		return in, nil, err
+	}
+	if len(f.Tree.Leaves) == 0 {
+		return in, nil, fmt.Errorf("%w: it has no columns", footer.ErrInvalid)
+	}
+	in.shape, in.rows, in.groups, in.bloom = d.shape(f), f.Rows, len(f.RowGroups), table.BloomColumns(f)
+	in.memory = readingMemory(f) + 8*(file.Size-f.Start)
+	in.declared = table.DeclaredOrder(f)
+	if in.trusted = f.BySilt() && len(in.declared) > 0; in.trusted {
+		in.first, in.last = ends(f, f.Sorting()[0])
+	}
+	return in, f, nil
+}
+
+func (d *describer) shape(f *footer.Footer) *footer.Shape {
+	type identity struct {
+		tree    *footer.Tree
+		entries string
+	}
+	var entries strings.Builder
+	for _, kv := range f.KeyValues {
+		entries.WriteString(kv.Key + "\x00" + kv.Value.V + "\x00")
+	}
+	id := identity{f.Tree, entries.String()}
+	shape, ok := d.shapes.Load(id)
+	if !ok {
+		shape, _ = d.shapes.LoadOrStore(id, footer.ShapeOf(f))
+	}
+	return shape.(*footer.Shape)
+}
+
+// ends reads off the statistics where a sorted file starts and ends.
+func ends(f *footer.Footer, key format.SortingColumn) (first, last []byte) {
+	for i, g := range f.RowGroups {
+		s := g.Columns[key.ColumnIdx].Meta.Statistics.V
+		if !s.Min.Valid || !s.Max.Valid || !s.Nulls.Valid || s.Nulls.V > 0 {
+			return nil, nil
+		}
+		if key.Descending {
+			s.Min, s.Max = s.Max, s.Min
+		}
+		if last = s.Max.V; i == 0 {
+			first = s.Min.V
+		}
+	}
+	// Copies, which are not nil even if empty, and let go of the footer.
+	return append([]byte{}, first...), append([]byte{}, last...)
+}
+
+// readingMemory estimates what a reader of every column holds at once: a page,
+// packed and unpacked, a dictionary, and its buffers.
+func readingMemory(f *footer.Footer) (most int64) {
+	const buffers = 48 << 10
+	for _, g := range f.RowGroups {
+		var sum int64
+		for _, c := range g.Columns {
+			var pages int64
+			for _, s := range c.Meta.EncodingStats {
+				if s.PageType != format.DictionaryPage {
+					pages += int64(s.Count)
+				}
+			}
+			both := c.Meta.UncompressedSize + c.Meta.CompressedSize
+			held := both / max(pages-1, 1) // The last page may be nearly empty.
+			if start, _ := c.Span(); start < c.Meta.DataOffset {
+				held += 6 * (c.Meta.DataOffset - start)
+			}
+			sum += buffers + min(held, 2*both)
+		}
+		most = max(most, sum)
+	}
+	return most
+}
+
+// inParallel calls f for each item, on all cores, until one fails.
+func inParallel[T any](ctx context.Context, items []T, f func(i int, item T) error) error {
+	g, groupCtx := errgroup.WithContext(ctx)
+	g.SetLimit(runtime.GOMAXPROCS(0))
+	for i, item := range items {
+		if groupCtx.Err() != nil {
+			break
+		}
+		g.Go(func() error { return f(i, item) })
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func sizesOf(inputs []*input) []int64 {
+	sizes := make([]int64, len(inputs))
+	for i, in := range inputs {
+		sizes[i] = in.Size
+	}
+	return sizes
+}
+
+func rowsOf(inputs []*input) (rows int64) {
+	for _, in := range inputs {
+		rows += in.rows
+	}
+	return rows
+}
+
+func bytesOf(inputs []*input) (size int64) {
+	for _, in := range inputs {
+		size += in.Size
+	}
+	return size
+}
+
+// declaredOrder is that of the newest file that declares one.
+func declaredOrder(inputs []*input) schema.Order {
+	declaring := slices.DeleteFunc(slices.Clone(inputs), func(in *input) bool { return len(in.declared) == 0 })
+	if len(declaring) == 0 {
+		return nil
+	}
+	slices.Reverse(declaring) // Of two equally new, the later name.
+	return slices.MaxFunc(declaring, func(a, b *input) int { return a.ModTime.Compare(b.ModTime) }).declared
+}

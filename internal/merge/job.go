@@ -1,0 +1,151 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/siltdb/silt/internal/column"
+	"github.com/siltdb/silt/internal/footer"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// Row groups of this many rows or bytes gain little from being encoded anew.
+const (
+	copyRows  = 32 << 10
+	copyBytes = 8 << 20
+)
+
+// A job merges one group of files into one.
+type job struct {
+	*describer
+	inputs    []*input
+	shape     *footer.Shape
+	key       *column.Key // nil if rows keep their order
+	out       column.Options
+	keepBloom []string // columns whose every row group must have a filter
+	memory    int64
+	scratch   *storage.Scratch
+	progress  func(rows int64)
+}
+
+func newJob(d *describer, inputs []*input, order schema.Order, bloom []string, memory int64) (*job, error) {
+	j := &job{describer: d, inputs: inputs, keepBloom: bloom, memory: memory}
+	var err error
+	if j.shape, err = shapeOf(inputs); err != nil {
+		return nil, err
+	}
+	if j.out.KeyValues, err = j.shape.KeyValues(rowsOf(inputs)); err != nil {
+		return nil, err
+	}
+	if j.key, err = keyFor(j.shape.Tree, order); err != nil {
+		return nil, err
+	} else if j.key != nil {
+		j.out.Sorting = j.key.Sorting
+	}
+	names := slices.Clone(bloom)
+	for _, in := range inputs {
+		names = append(names, in.bloom...)
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if leaf := j.shape.Tree.Lookup(schema.ParsePath(name)); leaf != nil && leaf.IsLeaf() {
+			j.out.Bloom = append(j.out.Bloom, leaf.Leaf)
+		}
+	}
+	return j, nil
+}
+
+// way picks the cheapest way that gives sorted output.
+func (j *job) way(forceSort bool) Way {
+	unsorted := bytesOf(slices.DeleteFunc(slices.Clone(j.inputs), func(in *input) bool { return in.sorted }))
+	// Sorting everything for the sake of a few files would be a waste.
+	if (forceSort || 2*unsorted > bytesOf(j.inputs)) && j.suitsDuckDB() {
+		return Sort
+	} else if unsorted > 0 {
+		return Resort
+	}
+	way := Copy
+	for _, c := range clusters(j.inputs) {
+		if len(c) > 1 {
+			return Interleave
+		} else if !j.canCopy(c[0]) {
+			way = Concat
+		}
+	}
+	return way
+}
+
+func (j *job) canCopy(in *input) bool {
+	groups := int64(in.groups)
+	return (in.rows >= copyRows*groups || in.Size >= copyBytes*groups) && footer.SameLayout(j.shape.Tree, in.shape.Tree) &&
+		!slices.ContainsFunc(j.keepBloom, func(name string) bool {
+			return j.shape.Tree.Find(name) != nil && !slices.Contains(in.bloom, name)
+		})
+}
+
+// run writes the output, and returns it synced and checked.
+func (j *job) run(ctx context.Context, way Way) (*input, error) {
+	path := j.scratch.NewPath()
+	var err error
+	if way == Sort {
+		err = j.sortInDuckDB(ctx, path)
+	} else {
+		err = j.mergeInGo(ctx, path)
+	}
+	if err == nil {
+		err = j.seal(path)
+	}
+	var out *input
+	if err == nil {
+		out, err = j.inspect(path)
+	}
+	if err == nil && out.rows != rowsOf(j.inputs) {
+		err = fmt.Errorf("the merged file has %d rows and its inputs have %d, so it was not kept", out.rows, rowsOf(j.inputs))
+	}
+	if err != nil {
+		_ = storage.Remove(j.fsys, path)
+		return nil, err
+	}
+	return out, nil
+}
+
+// seal gives the output no access that any input lacks, and syncs it.
+func (j *job) seal(path string) error {
+	var owner fs.FileInfo
+	mode := fs.ModePerm
+	for _, in := range j.inputs {
+		info, err := j.fsys.Stat(in.Path)
+		if err != nil {
+			return blame(in, err)
+		}
+		if info.Mode().Perm()&mode != mode || owner == nil {
+			owner, mode = info, info.Mode().Perm()&mode
+		}
+	}
+	f, err := storage.Open(j.fsys, path)
+	if err != nil {
+		return err
+	}
+	if err = storage.CopyAccess(f, owner); err == nil && mode != owner.Mode().Perm() {
+		err = f.Chmod(mode)
+	}
+	if err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}
+
+// inspect describes a file that the job has written.
+func (j *job) inspect(path string) (*input, error) {
+	info, err := j.fsys.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	in, _, err := j.describe(&table.File{Path: path, Size: info.Size()})
+	return in, err
+}

@@ -1,0 +1,210 @@
+// Package merge turns a table's small files into large sorted ones.
+//
+// A merge changes no value and no type, and drops no row. What it cannot merge
+// faithfully it leaves alone, and says why. Planning (plan.go, route.go) does no I/O.
+package merge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// DefaultTargetSize is the largest file that a merge makes unless told otherwise.
+const DefaultTargetSize = 4_000_000_000
+
+// Each pass leaves fewer files, unless it loses to other writers.
+const maxPasses = 16
+
+// ErrUnreadable means that a merge had to leave a file alone because it could
+// not be read. The other files were merged.
+var ErrUnreadable = errors.New("unreadable file")
+
+// Options steer a merge. The zero value merges as far as is sensible.
+type Options struct {
+	// Order replaces the table's, or that which its files declare.
+	Order schema.Order
+	// OrderChecked lets Order name columns that no file has yet.
+	OrderChecked bool
+	TargetSize   int64
+	MemoryLimit  int64
+	// Full also rewrites a large file for the sake of small ones.
+	Full bool
+	// Background merges only files of like size, in partitions that have had a
+	// write within Idle. If Idle is 0, that is all partitions.
+	Background bool
+	Idle       time.Duration
+	// MinAge spares partitions that have a newer file.
+	MinAge time.Duration
+	// ForceSort takes the Sort way wherever DuckDB keeps the types.
+	ForceSort bool
+	DryRun    bool
+	// Progress is told how many of the bytes to merge are done.
+	Progress func(done, total int64)
+}
+
+// A Report says what a merge did, or in a dry run would do first.
+type Report struct {
+	Before, After Totals
+	Groups        []Group
+	Notes         []Note
+}
+
+// Totals count live files.
+type Totals struct {
+	Files int
+	Bytes int64
+}
+
+// A Group is files that became one.
+type Group struct {
+	Partition   string
+	Files       []string
+	Rows, Bytes int64
+	OutputBytes int64
+	Way         Way
+	SQL         string // in a dry run: the request that defines the result
+}
+
+// A Note names a file or a directory that was not merged as one might expect, and why.
+type Note struct {
+	Name, Reason string
+	Unreadable   bool
+}
+
+// Run merges a table. The report is never nil: after an error it has what was done.
+func Run(ctx context.Context, fsys storage.FS, log table.Log, opts Options) (*Report, error) {
+	opts.TargetSize = cmp.Or(opts.TargetSize, DefaultTargetSize)
+	opts.MemoryLimit = cmp.Or(opts.MemoryLimit, table.DefaultMemory)
+	r := &run{Options: opts, fsys: fsys, log: log, report: &Report{}, noted: map[Note]bool{}, missed: map[string]bool{}, spoilt: map[string]bool{}}
+	if !opts.DryRun {
+		if err := log.Tidy(ctx); err != nil {
+			return r.report, err
+		}
+	}
+	err := r.passes(ctx)
+	for _, n := range r.report.Notes {
+		if n.Unreadable {
+			err = errors.Join(err, fmt.Errorf("%w: %s was left alone: %s", ErrUnreadable, n.Name, n.Reason))
+		}
+	}
+	return r.report, err
+}
+
+// A run is the state of one call of Run.
+type run struct {
+	Options
+	fsys        storage.FS
+	log         table.Log
+	snap        *table.Snapshot
+	report      *Report
+	noted       map[Note]bool
+	missed      map[string]bool // files found to be gone
+	spoilt      map[string]bool // files found to be unreadable
+	done, total int64
+}
+
+func (r *run) passes(ctx context.Context) (failures error) {
+	var again map[string]bool
+	for pass := 0; pass == 0 || len(again) > 0 && pass < maxPasses; pass++ {
+		partitions, err := r.look(ctx, pass == 0)
+		if err != nil {
+			return errors.Join(failures, err)
+		}
+		partitions = slices.DeleteFunc(partitions, func(files []*table.File) bool {
+			return len(files) < 2 || pass == 0 && r.tooYoung(files) || pass > 0 && !again[files[0].Partition.Key()]
+		})
+		again = map[string]bool{}
+		for _, files := range partitions {
+			r.total += totals(files).Bytes
+		}
+		for _, files := range partitions {
+			end := r.done + totals(files).Bytes
+			p := &partition{run: r, describer: &describer{fsys: r.fsys}, files: files}
+			err := p.merge(ctx)
+			r.advance(end - r.done)
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			// One broken partition must not keep the others small for ever.
+			if failures = errors.Join(failures, err); storage.IsFull(err) {
+				return failures
+			}
+			if err == nil && p.again && !r.DryRun {
+				again[files[0].Partition.Key()] = true
+			}
+		}
+	}
+	return failures
+}
+
+// look takes a snapshot, and returns its files by partition.
+func (r *run) look(ctx context.Context, first bool) (partitions [][]*table.File, err error) {
+	check := first && len(r.Order) > 0 && !r.OrderChecked
+	if r.snap, err = r.log.Snapshot(ctx, table.ReadOptions{ListOnly: !check}); err != nil {
+		return nil, err
+	}
+	if check && r.snap.Schema.NumFields() > 0 {
+		if r.Order, err = r.Order.Resolve(r.snap.Schema); err != nil {
+			return nil, err
+		}
+	}
+	if first {
+		r.report.Before = totals(r.snap.Files)
+		r.report.After = r.report.Before
+		for _, s := range r.snap.Strays {
+			if !s.Accounted {
+				r.note(Note{Name: s.Name, Reason: s.Reason})
+			}
+		}
+	}
+	index := map[string]int{}
+	for _, f := range r.snap.Files {
+		i, ok := index[f.Partition.Key()]
+		if !ok {
+			i, partitions = len(partitions), append(partitions, nil)
+			index[f.Partition.Key()] = i
+		}
+		partitions[i] = append(partitions[i], f)
+	}
+	return partitions, nil
+}
+
+func (r *run) tooYoung(files []*table.File) bool {
+	young := r.MinAge > 0 && age(files) < r.MinAge
+	if young && !r.Background {
+		r.note(Note{Name: files[0].Partition.Dir, Reason: fmt.Sprintf("spared: it was written to within the last %s", r.MinAge)})
+	}
+	return young
+}
+
+func age(files []*table.File) time.Duration {
+	return time.Since(slices.MaxFunc(files, func(a, b *table.File) int { return a.ModTime.Compare(b.ModTime) }).ModTime)
+}
+
+func totals(files []*table.File) Totals {
+	t := Totals{Files: len(files)}
+	for _, f := range files {
+		t.Bytes += f.Size
+	}
+	return t
+}
+
+func (r *run) note(n Note) {
+	if !r.noted[n] {
+		r.noted[n], r.report.Notes = true, append(r.report.Notes, n)
+	}
+}
+
+func (r *run) advance(bytes int64) {
+	if r.done += bytes; r.Progress != nil {
+		r.Progress(r.done, r.total)
+	}
+}

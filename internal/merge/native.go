@@ -1,0 +1,184 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"syscall"
+
+	"github.com/siltdb/silt/internal/column"
+	"github.com/siltdb/silt/internal/footer"
+	"github.com/siltdb/silt/internal/sortkey"
+	"github.com/siltdb/silt/internal/storage"
+)
+
+// mergeInGo is every way but Sort. It moves physical values and their levels, so
+// it suits any type, and changes none.
+func (j *job) mergeInGo(ctx context.Context, path string) error {
+	sorted, err := j.sortRuns(ctx)
+	if err != nil {
+		return err
+	}
+	var plan []cluster
+	for _, c := range clusters(sorted) {
+		narrow, err := j.narrow(ctx, c)
+		if err != nil {
+			return err
+		}
+		plan = append(plan, narrow...)
+	}
+	return j.write(path, func(w *column.Writer) error { return j.pour(ctx, w, plan, j.progress) })
+}
+
+// narrow merges parts of a cluster beforehand, if too many files overlap for all
+// to be open at once.
+func (j *job) narrow(ctx context.Context, c cluster) ([]cluster, error) {
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return nil, err
+	}
+	budget := load{files: int(min(files.Cur/4, 1024)), memory: j.memory / 2}
+	for !c.fits(budget) {
+		var runs []*input
+		for _, part := range c.batches(budget) {
+			run := part[0]
+			if len(part) > 1 {
+				var err error
+				if run, err = j.writeRun(ctx, func(w *column.Writer) error { return j.pour(ctx, w, clusters(part), func(int64) {}) }); err != nil {
+					return nil, err
+				}
+				j.discard(part)
+			}
+			runs = append(runs, run)
+		}
+		c = slices.Concat(clusters(runs)...)
+	}
+	return clusters(c), nil
+}
+
+// discard frees the disk that runs take. The table's files have a Name.
+func (j *job) discard(inputs []*input) {
+	for _, in := range inputs {
+		if in.Name == "" {
+			_ = storage.Remove(j.fsys, in.Path)
+		}
+	}
+}
+
+// pour writes clusters in turn.
+func (j *job) pour(ctx context.Context, w *column.Writer, plan []cluster, progress func(int64)) error {
+	s := &stream{fsys: j.fsys, tree: j.shape.Tree, key: j.key, emit: w.Write, progress: progress, limit: j.groupLimit()}
+	defer s.close()
+	for _, c := range plan {
+		var err error
+		if len(c) > 1 || !j.canCopy(c[0]) {
+			err = s.add(ctx, c)
+		} else if err = s.flush(ctx); err == nil {
+			err = j.copy(w, c[0])
+			progress(c[0].rows)
+		}
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return s.flush(ctx)
+}
+
+func (j *job) groupLimit() groupLimit {
+	return groupLimit{column.GroupRows, column.GroupBytes(j.memory)}
+}
+
+func (j *job) copy(w *column.Writer, in *input) error {
+	src, err := storage.Open(j.fsys, in.Path)
+	if err != nil {
+		return blame(in, err)
+	}
+	defer src.Close()
+	f, err := footer.Read(src, in.Size)
+	if err == nil {
+		err = w.Copy(src, f)
+	}
+	return blame(in, err)
+}
+
+// sortRuns returns the inputs, with sorted runs in place of those that are not.
+func (j *job) sortRuns(ctx context.Context) ([]*input, error) {
+	var sorted []*input
+	s := &stream{fsys: j.fsys, tree: j.shape.Tree, progress: func(int64) {}}
+	// Vectors grow by a quarter at a time, and each row also needs its key and place.
+	s.limit = groupLimit{rows: int(min(j.memory/512+1, math.MaxInt32)), bytes: min(j.memory/5+1, 1<<30)}
+	s.emit = func(rows []*column.Vector, done func()) error {
+		defer done()
+		run, err := j.writeRun(ctx, func(w *column.Writer) error { return j.writeSorted(ctx, w, rows) })
+		sorted = append(sorted, run)
+		return err
+	}
+	defer s.close()
+	for _, in := range j.inputs {
+		if in.sorted {
+			sorted = append(sorted, in)
+		} else if err := s.add(ctx, cluster{in}); err != nil {
+			return nil, err
+		}
+	}
+	err := s.flush(ctx)
+	return sorted, err
+}
+
+func (j *job) writeSorted(ctx context.Context, w *column.Writer, rows []*column.Vector) error {
+	var keys sortkey.Keys
+	j.key.Encode(&keys, j.key.Pick(rows))
+	indexes := make([]*column.Index, len(rows))
+	for i, v := range rows {
+		indexes[i] = v.Index()
+	}
+	order := keys.Order()
+	for len(order) < keys.Len() {
+		order = append(order, int32(len(order)))
+	}
+	limit := j.groupLimit()
+	perGroup := min(limit.rows, int(limit.bytes*int64(len(order))/column.Size(rows))+1)
+	for part := range slices.Chunk(order, perGroup) {
+		group := column.NewVectors(j.shape.Tree)
+		if err := inParallel(ctx, group, func(i int, v *column.Vector) error { return v.Take(indexes[i], part) }); err != nil {
+			return err
+		}
+		if err := w.Write(group, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeRun writes a sorted file that only this job will read.
+func (j *job) writeRun(ctx context.Context, fill func(*column.Writer) error) (*input, error) {
+	path := j.scratch.NewPath()
+	if err := j.write(path, fill); err != nil {
+		return nil, err
+	}
+	run, err := j.inspect(path)
+	if err != nil {
+		return nil, err
+	}
+	return run, locate(ctx, j.fsys, run, j.shape.Tree, j.key)
+}
+
+func (j *job) write(path string, fill func(*column.Writer) error) error {
+	f, err := storage.Create(j.fsys, path)
+	if err != nil {
+		return err
+	}
+	// Nobody else may read the rows before seal has said who can.
+	var w *column.Writer
+	if err = f.Chmod(0o600); err == nil {
+		w, err = column.NewWriter(f, j.shape.Tree, j.out)
+	}
+	if err == nil {
+		defer w.Abort()
+		if err = fill(w); err == nil {
+			err = w.Close()
+		}
+	}
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,260 @@
+package merge
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// A partition is one pass of a run over one partition's files.
+type partition struct {
+	*run
+	describer *describer
+	files     []*table.File
+	order     schema.Order
+	scratch   *storage.Scratch // nil until there is work
+	again     bool             // whether another pass would find more to do
+}
+
+func (p *partition) merge(ctx context.Context) error {
+	policy := policy{target: p.TargetSize, full: p.Full, ordered: true}
+	policy.background = p.Background && (p.Idle == 0 || age(p.files) < p.Idle)
+	sizes := make([]int64, len(p.files))
+	for i, f := range p.files {
+		sizes[i] = f.Size
+	}
+	if p.Background && len(policy.groups(sizes)) == 0 {
+		return nil // Most rounds end here, having read no footer.
+	}
+	inputs, err := p.read(ctx)
+	if err != nil {
+		return err
+	}
+	if p.order = p.Order; len(p.order) == 0 {
+		if p.order = p.snap.Order; len(p.order) == 0 {
+			p.order = declaredOrder(inputs)
+		}
+	}
+	defer func() {
+		if p.scratch != nil {
+			p.scratch.Close()
+		}
+	}()
+	for _, f := range families(inputs) {
+		if f.apart != nil {
+			p.note(Note{Name: f.inputs[0].Name, Reason: "kept apart: " + f.apart.Error()})
+		}
+		if err := p.mergeFamily(ctx, f, policy); errors.Is(err, storage.ErrLocked) {
+			p.note(Note{Name: p.files[0].Partition.Dir, Reason: "skipped: another merge is working on it"})
+			p.again = false
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read describes the files, and leaves out those that must not be merged.
+func (p *partition) read(ctx context.Context) ([]*input, error) {
+	inputs, reasons, errs := make([]*input, len(p.files)), make([]string, len(p.files)), make([]error, len(p.files))
+	err := inParallel(ctx, p.files, func(i int, file *table.File) error {
+		in, f, err := p.describer.describe(file)
+		if reasons[i] = file.Fixed; err == nil && file.Fixed == "" && !p.snap.Declared {
+			reasons[i], err = Contradiction(p.fsys, file, f)
+		}
+		inputs[i], errs[i] = in, blame(in, err)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	var fit []*input
+	for i, in := range inputs {
+		switch {
+		case errs[i] != nil:
+			if err := p.setAside(errs[i]); err != nil {
+				return nil, err
+			}
+		case reasons[i] != "":
+			p.note(Note{Name: in.Name, Reason: "left alone: " + reasons[i]})
+		case !p.spoilt[in.Name]:
+			fit = append(fit, in)
+		}
+	}
+	return fit, nil
+}
+
+// setAside deals with an error that is one input's fault, and returns any other.
+func (p *partition) setAside(err error) error {
+	fault, ok := errors.AsType[*inputError](err)
+	if !ok || fault.in.Name == "" {
+		return err
+	}
+	in := fault.in
+	// A file that has gone or changed is somebody else's work, unless the next
+	// snapshot lists it again.
+	info, statErr := p.fsys.Stat(in.Path)
+	changed := statErr == nil && !p.snap.Declared && (info.Size() != in.Size || !info.ModTime().Equal(in.ModTime))
+	if missing := errors.Is(statErr, fs.ErrNotExist); changed || missing && !p.missed[in.Name] {
+		p.again, p.missed[in.Name] = true, missing
+		return nil
+	}
+	p.spoilt[in.Name] = true
+	p.note(Note{Name: in.Name, Reason: fault.err.Error(), Unreadable: true})
+	return nil
+}
+
+func (p *partition) mergeFamily(ctx context.Context, f *family, policy policy) error {
+	key, err := keyFor(f.shape.Tree, p.order)
+	if err != nil {
+		return err
+	}
+	policy.ordered = key != nil
+	if len(policy.groups(sizesOf(f.inputs))) == 0 {
+		return nil
+	}
+	if !p.DryRun && p.scratch == nil {
+		if p.scratch, err = p.log.Scratch(ctx, "merge "+p.files[0].Partition.Key()); err != nil {
+			return err
+		}
+	}
+	if policy.ordered && !policy.background && bytesOf(f.inputs) > policy.target {
+		// There will be several outputs. Near keys should land in the same one.
+		if err := inParallel(ctx, f.inputs, func(_ int, in *input) error { return locate(ctx, p.fsys, in, f.shape.Tree, key) }); err != nil {
+			p.again = true
+			return p.setAside(err)
+		}
+		slices.SortStableFunc(f.inputs, func(a, b *input) int { return bytes.Compare(a.low, b.low) })
+	}
+	sizes := sizesOf(f.inputs)
+	shrunk := false
+	for _, indices := range policy.groups(sizesOf(f.inputs)) {
+		group := make([]*input, len(indices))
+		for i, index := range indices {
+			group[i] = f.inputs[index]
+		}
+		size, err := p.mergeGroup(ctx, group)
+		if err != nil {
+			return err
+		}
+		if size > 0 {
+			for _, index := range indices {
+				sizes[index] = 0
+			}
+			sizes[indices[0]], shrunk = size, true
+		}
+	}
+	// Outputs are often smaller than their inputs, and may fit together in turn.
+	if shrunk && len(policy.groups(slices.DeleteFunc(sizes, func(size int64) bool { return size == 0 }))) > 0 {
+		p.again = true
+	}
+	return nil
+}
+
+// mergeGroup returns the size of the output, or 0 if there is not just one.
+func (p *partition) mergeGroup(ctx context.Context, inputs []*input) (int64, error) {
+	if len(inputs) < 2 {
+		return 0, nil
+	}
+	j, err := newJob(p.describer, inputs, p.order, p.snap.Bloom, p.MemoryLimit)
+	if err != nil {
+		return 0, err
+	}
+	group := Group{Partition: inputs[0].Partition.Dir, Rows: rowsOf(inputs), Bytes: bytesOf(inputs)}
+	for _, in := range inputs {
+		group.Files = append(group.Files, in.Name)
+	}
+	out, err := p.runJob(ctx, j, &group)
+	if fault, ok := errors.AsType[*inputError](err); ok && fault.in.Name != "" {
+		if err := p.setAside(err); err != nil || !p.spoilt[fault.in.Name] {
+			return 0, err
+		}
+		_, err := p.mergeGroup(ctx, slices.DeleteFunc(inputs, func(in *input) bool { return in == fault.in }))
+		return 0, err
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case p.DryRun:
+		p.report.Groups = append(p.report.Groups, group)
+		return 0, nil
+	case out.Size > p.TargetSize+p.TargetSize/32:
+		return 0, p.halve(ctx, inputs, out)
+	}
+	return p.commit(ctx, j, out, group)
+}
+
+func (p *partition) runJob(ctx context.Context, j *job, group *Group) (*input, error) {
+	if err := inParallel(ctx, j.inputs, func(_ int, in *input) error { return locate(ctx, p.fsys, in, j.shape.Tree, j.key) }); err != nil {
+		return nil, err
+	}
+	if group.Way = j.way(p.ForceSort); p.DryRun {
+		group.SQL = j.request(filepath.Join(p.log.Path(), "tmp", "merged.tmp"))
+		return nil, nil
+	}
+	start, rows := p.done, int64(0)
+	j.scratch, j.progress = p.scratch, func(n int64) {
+		rows = min(rows+n, group.Rows)
+		p.advance(start + int64(float64(group.Bytes)*float64(rows)/float64(max(group.Rows, 1))) - p.done)
+	}
+	out, err := j.run(ctx, group.Way)
+	// DuckDB refuses some files whole, as for invalid UTF-8, and spills far more.
+	if errors.Is(err, errDuckDB) && ctx.Err() == nil {
+		group.Way = Resort
+		return j.run(ctx, Resort)
+	}
+	return out, err
+}
+
+// halve handles an output that outgrew its inputs, which were packed tighter
+// than Silt packs.
+func (p *partition) halve(ctx context.Context, inputs []*input, out *input) error {
+	if err := storage.Remove(p.fsys, out.Path); err != nil {
+		return err
+	}
+	if len(inputs) == 2 {
+		p.note(Note{Name: inputs[0].Name, Reason: "left alone: merged with " + inputs[1].Name + " it would pass the target size"})
+	}
+	half := (len(inputs) + 1) / 2
+	if _, err := p.mergeGroup(ctx, inputs[:half:half]); err != nil {
+		return err
+	}
+	_, err := p.mergeGroup(ctx, inputs[half:])
+	return err
+}
+
+func (p *partition) commit(ctx context.Context, j *job, out *input, group Group) (int64, error) {
+	change := &table.Change{
+		Op: table.OpMerge, Base: p.snap.Version, Order: p.order,
+		Add:  []table.Staged{{Path: out.Path, Partition: j.inputs[0].Partition}},
+		Info: map[string]string{"way": string(group.Way), "rows": strconv.FormatInt(group.Rows, 10)},
+	}
+	for _, in := range j.inputs {
+		change.Remove = append(change.Remove, in.File)
+	}
+	if err := p.log.Commit(ctx, change); errors.Is(err, table.ErrConflict) {
+		p.again = true
+		return 0, storage.Remove(p.fsys, out.Path)
+	} else if err != nil {
+		return 0, err
+	}
+	if keys := j.shape.Dropped; len(keys) > 0 {
+		p.note(Note{Name: group.Partition, Reason: fmt.Sprintf("the merged file lacks the metadata %s, which was not the same in all its inputs", strings.Join(keys, ", "))})
+	}
+	group.OutputBytes = out.Size
+	p.report.Groups = append(p.report.Groups, group)
+	p.report.After.Files -= len(j.inputs) - 1
+	p.report.After.Bytes += out.Size - group.Bytes
+	return out.Size, nil
+}

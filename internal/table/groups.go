@@ -1,0 +1,64 @@
+package table
+
+import (
+	"context"
+	"errors"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/siltdb/silt/internal/batch"
+	"github.com/siltdb/silt/internal/column"
+)
+
+// A groupReader takes rows from a source in pieces the size of a row group.
+type groupReader struct {
+	src       batch.Source
+	rows      batch.Rows // those still to come
+	all, kept *arrow.Schema
+	limit     int64 // bytes
+	rowBytes  int64 // as last seen
+}
+
+// next returns nil at the end.
+func (g *groupReader) next(ctx context.Context) (arrow.RecordBatch, error) {
+	const sample = 1024
+	if err := ctx.Err(); err != nil || g.rows.Len() == 0 {
+		return nil, err
+	}
+	if g.rowBytes == 0 && g.rows.Len() > sample {
+		if _, _, err := g.take(sample); err != nil {
+			return nil, err
+		}
+	}
+	// Equal shares, so that the last row group is not a stub.
+	most := int(min(max(g.limit/max(g.rowBytes, 1), 1), column.GroupRows))
+	shares := (g.rows.Len() + most - 1) / most
+	rec, rest, err := g.take((g.rows.Len() + shares - 1) / shares)
+	if err != nil {
+		return nil, err
+	}
+	g.rows = rest
+	if rec, err = batch.Fit(rec, g.all); err != nil || g.kept == g.all {
+		return rec, err
+	}
+	columns := make([]arrow.Array, g.kept.NumFields())
+	for i, f := range g.kept.Fields() {
+		columns[i] = rec.Column(g.all.FieldIndices(f.Name)[0])
+	}
+	return array.NewRecordBatch(g.kept, columns, rec.NumRows()), nil
+}
+
+// take reads up to n rows: fewer if they turn out to be huge.
+func (g *groupReader) take(n int) (rec arrow.RecordBatch, rest batch.Rows, err error) {
+	for ; ; n /= 2 {
+		var head batch.Rows
+		head, rest = g.rows.Cut(n)
+		if rec, err = batch.Take(g.src, head); err == nil {
+			g.rowBytes = batch.Size(rec)/rec.NumRows() + 1
+		}
+		if n == 1 || !errors.Is(err, column.ErrTooLarge) {
+			return rec, rest, err
+		}
+	}
+}

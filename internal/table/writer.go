@@ -1,0 +1,191 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/siltdb/silt/internal/batch"
+	"github.com/siltdb/silt/internal/column"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/parquetfile"
+)
+
+// DefaultMemory is the memory limit of a write or a merge that is given none.
+const DefaultMemory = 1 << 30
+
+// A Writer stages sorted files, and commits them all at once. It is for one
+// goroutine, which must call Close.
+type Writer struct {
+	// MemoryLimit bounds what the Writer holds beyond the rows that it is given.
+	MemoryLimit int64
+
+	fsys    storage.FS
+	log     Log
+	def     *Definition
+	scratch *storage.Scratch // made for the first file, so that a refused write leaves nothing
+	staged  []Staged
+	rows    int64
+}
+
+// NewWriter starts a write with a definition from log.Prepare.
+func NewWriter(ctx context.Context, fsys storage.FS, log Log, def *Definition) (*Writer, error) {
+	return &Writer{MemoryLimit: DefaultMemory, fsys: fsys, log: log, def: def}, ctx.Err()
+}
+
+// Write stages records as one file for each partition that they touch.
+func (w *Writer) Write(ctx context.Context, recs ...arrow.RecordBatch) error {
+	src, err := batch.Join(w.def.Schema, recs)
+	if err != nil {
+		return err
+	}
+	return w.WriteSource(ctx, src)
+}
+
+// A Limit bounds the rows that are sorted together. Zero means no bound on the
+// rows, and for the bytes a share of the Writer's memory.
+type Limit struct{ Rows, Bytes int64 }
+
+// WriteAll stages all that r gives, a batch at a time.
+func (w *Writer) WriteAll(ctx context.Context, r array.RecordReader, limit Limit) error {
+	if limit.Rows <= 0 {
+		limit.Rows = math.MaxInt32
+	}
+	if limit.Bytes <= 0 { // Joining doubles a batch, and so does Go's collector.
+		limit.Bytes = min(w.MemoryLimit/8, 1<<30)
+	}
+	var held []arrow.RecordBatch
+	var rows, bytes int64
+	for r.Next() {
+		rec := r.RecordBatch()
+		for start := int64(0); start < rec.NumRows(); {
+			// A slice also outlives the reader's release of its record.
+			piece := rec.NewSlice(start, min(rec.NumRows(), start+limit.Rows-rows))
+			start, rows, bytes = start+piece.NumRows(), rows+piece.NumRows(), bytes+batch.Size(piece)
+			if held = append(held, piece); rows < limit.Rows && bytes < limit.Bytes {
+				continue
+			}
+			if err := w.Write(ctx, held...); err != nil {
+				return err
+			}
+			held, rows, bytes = nil, 0, 0
+		}
+	}
+	if err := r.Err(); err != nil {
+		return err
+	}
+	return w.Write(ctx, held...)
+}
+
+// WriteSource is Write for rows that are not yet records.
+func (w *Writer) WriteSource(ctx context.Context, src batch.Source) error {
+	if src.Len() == 0 {
+		return nil
+	}
+	if src.Len() > math.MaxInt32 {
+		return fmt.Errorf("%w: %d rows at once; the most is %d", ErrUnsupported, src.Len(), math.MaxInt32)
+	}
+	parts, err := w.def.split(src)
+	if err != nil {
+		return err
+	}
+	for _, p := range parts {
+		if err := w.stage(ctx, src, p); err != nil {
+			return err
+		}
+	}
+	w.rows += int64(src.Len())
+	return nil
+}
+
+func (w *Writer) stage(ctx context.Context, src batch.Source, p part) error {
+	groups := &groupReader{src: src, rows: p.rows, all: w.def.Schema, kept: w.fileSchema(p.Partition), limit: column.GroupBytes(w.MemoryLimit)}
+	rec, err := groups.next(ctx)
+	if err != nil {
+		return err
+	}
+	if w.scratch == nil {
+		if w.scratch, err = w.log.Scratch(ctx, ""); err != nil {
+			return err
+		}
+	}
+	// A column that the file lacks is the same in all its rows.
+	lacks := func(name string) bool {
+		_, err := schema.Find(groups.kept, name)
+		return err != nil
+	}
+	order := slices.DeleteFunc(slices.Clone(w.def.Order), func(key schema.SortKey) bool { return lacks(key.Column) })
+	bloom := slices.DeleteFunc(slices.Clone(w.def.Bloom), lacks)
+
+	path := w.scratch.NewPath()
+	err = storage.WriteFile(w.fsys, path, func(f storage.File) error {
+		out, err := parquetfile.NewRecordWriter(f, groups.kept, order.Strings(), parquetfile.BloomFilters(bloom...))
+		if err != nil {
+			return err
+		}
+		for err == nil && rec != nil {
+			if err = out.Write(rec); err == nil {
+				rec, err = groups.next(ctx)
+			}
+		}
+		if closeErr := out.Close(); err == nil {
+			err = closeErr
+		}
+		return err
+	})
+	if err == nil {
+		w.staged = append(w.staged, Staged{path, p.Partition})
+	}
+	return err
+}
+
+// fileSchema leaves out of a folder table's files the partition columns that
+// their directory gives back exactly. pyarrow and pandas refuse a column that is
+// in both places.
+func (w *Writer) fileSchema(p Partition) *arrow.Schema {
+	if w.log.Format() != Folder || len(p.Values) == 0 {
+		return w.def.Schema
+	}
+	fields := slices.DeleteFunc(w.def.Schema.Fields(), func(f arrow.Field) bool {
+		return slices.ContainsFunc(p.Values, func(v Value) bool {
+			if !schema.Same(v.Column, f.Name) {
+				return false
+			} else if v.Null {
+				return f.Type.ID() == arrow.STRING || f.Type.ID() == arrow.INT64 || f.Type.ID() == arrow.DATE32
+			}
+			return v.Text != "" && arrow.TypeEqual(v.Type(), f.Type)
+		})
+	})
+	if len(fields) == 0 {
+		return w.def.Schema
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
+// Rows is the number of rows staged.
+func (w *Writer) Rows() int64 { return w.rows }
+
+// Staged returns the files so far.
+func (w *Writer) Staged() []Staged { return w.staged }
+
+// Commit adds the staged files to change, and commits it. After ErrConflict it
+// may be called again.
+func (w *Writer) Commit(ctx context.Context, change Change) error {
+	change.Add, change.Definition, change.Order = w.staged, w.def, w.def.Order
+	if change.Op == "" {
+		change.Op = OpWrite
+	}
+	return w.log.Commit(ctx, &change)
+}
+
+// Close deletes what was staged and not committed.
+func (w *Writer) Close() {
+	if w.scratch != nil {
+		w.scratch.Close()
+	}
+}
