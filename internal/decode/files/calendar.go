@@ -2,7 +2,6 @@ package files
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -20,16 +19,15 @@ type timeForm struct {
 type calendar struct {
 	given         []timeForm   // by the user
 	usual         [][]timeForm // for each spelling of the date: alone, then with each of the time
+	iso           timeForm     // of what parseISO reads
 	orders        readings     // those that the user's formats leave open
-	epoch         int64        // nanoseconds in the unit of a number that is a timestamp, or 0
+	epoch         bool         // a number counts time since 1970,
+	epochScale    int32        // in units of this power of ten nanoseconds
 	truncateNanos bool
 }
 
-// shortDate matches dates whose year has two digits, which are never guessed at.
-var shortDate = regexp.MustCompile(`^\d\d?(/\d\d?/|-\w{1,3}-)\d\d\b`)
-
 func newCalendar(opts Options) (*calendar, error) {
-	c := &calendar{orders: asTime, truncateNanos: opts.TruncateNanos}
+	c := &calendar{iso: timeForm{time.RFC3339, asTime, true}, orders: asTime, truncateNanos: opts.TruncateNanos}
 	clocks := []string{""}
 	for _, clock := range []string{"T15:04:05", " 15:04:05", "T15:04", " 15:04"} { // Seconds may have a fraction.
 		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT"} {
@@ -52,8 +50,8 @@ func newCalendar(opts Options) (*calendar, error) {
 	c.usual = append(c.usual, withClocks("2/1/2006", asDayFirst), withClocks("1/2/2006", asMonthFirst),
 		withClocks("2-1-2006", asDayFirst), withClocks("1-2-2006", asMonthFirst), withClocks("2.1.2006", asTime))
 
-	c.epoch = map[string]int64{"epoch_s": 1e9, "epoch_ms": 1e6, "epoch_us": 1e3, "epoch_ns": 1}[opts.TimestampFormat]
-	if opts.TimestampFormat != "" && c.epoch == 0 {
+	c.epochScale, c.epoch = map[string]int32{"epoch_s": 9, "epoch_ms": 6, "epoch_us": 3, "epoch_ns": 0}[opts.TimestampFormat]
+	if opts.TimestampFormat != "" && !c.epoch {
 		layout, err := c.learn("--timestamp-format", opts.TimestampFormat)
 		if err != nil {
 			return nil, err
@@ -116,6 +114,9 @@ func (p *timeParser) parse(text string, orders readings) (t time.Time, _ *timeFo
 		}
 		return err == nil
 	}
+	if len(p.given) == 0 && parseISO(text, &t) {
+		return t, &p.iso
+	}
 	if p.last != nil && try(p.last) {
 		return t, p.last
 	}
@@ -136,6 +137,22 @@ func (p *timeParser) parse(text string, orders readings) (t time.Time, _ *timeFo
 		}
 	}
 	return t, nil
+}
+
+// parseISO reads the commonest timestamps several times as fast as a layout does.
+func parseISO(text string, t *time.Time) bool {
+	const date, clock = len(time.DateOnly), len(time.DateTime)
+	if len(text) < clock || text[4] != '-' || text[date] != 'T' && text[date] != ' ' {
+		return false
+	}
+	b := append(make([]byte, 0, 64), text...)
+	b[date] = 'T'
+	if len(text) == clock || text[clock] == '.' && skipDigits(text, clock+1) == len(text) {
+		b = append(b, 'Z')
+	} else if len(text) > clock && text[len(text)-1] != 'Z' && text[len(text)-3] != ':' {
+		return false
+	}
+	return t.UnmarshalText(b) == nil
 }
 
 // startsAs reports whether text begins with a date in the given layout.

@@ -104,7 +104,7 @@ func (j *job) field(parent *column, name string) (*column, error) {
 	}
 	o := j.forced[parent.path.Child(name).Key()]
 	if o != nil {
-		if want != nil && !arrow.TypeEqual(want, o.to) {
+		if want != nil && schema.TypeName(want) != schema.TypeName(o.to) {
 			return nil, fmt.Errorf("%w: column %q is %s in the table, and --type says %s",
 				schema.ErrTypeChanged, o.name, schema.TypeName(want), schema.TypeName(o.to))
 		}
@@ -117,6 +117,9 @@ func (j *job) field(parent *column, name string) (*column, error) {
 }
 
 func (j *job) newColumn(parent *column, name string, want arrow.DataType, forced bool) *column {
+	if j.columns++; want != nil {
+		want = siltType(want)
+	}
 	c := &column{
 		name: name, path: parent.path.Child(name), want: want, forced: forced || parent.forced,
 		byName: map[string]*column{}, spellings: map[*source]string{},

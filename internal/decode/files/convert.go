@@ -2,6 +2,7 @@ package files
 
 import (
 	"fmt"
+	"slices"
 	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,12 +17,12 @@ type misfit struct {
 	index  int // in the array that was being converted
 	column *column
 	text   string
-	remedy string
+	remedy error
 }
 
-func (m *misfit) errorAt(s *source, firstRow int64) error {
-	return fmt.Errorf("%s: %w: column %q is %s, which cannot hold %s exactly; %s", s.where(firstRow+int64(m.index)),
-		ErrMisfit, m.column.path.String(), schema.TypeName(m.column.settled), quote(m.text), m.remedy)
+func (m *misfit) errorAt(at place, t arrow.DataType) error {
+	return fmt.Errorf("%s: %w: column %q is %s, which cannot hold %s exactly; %w",
+		at.source.where(at.row), ErrMisfit, m.column.path.String(), schema.TypeName(t), quote(m.text), m.remedy)
 }
 
 // convert returns the values of in, which is no slice of a longer array, in the
@@ -35,7 +36,7 @@ func (c *column) convert(in arrow.Array, s *source) (arrow.Array, *misfit) {
 		for in.IsNull(i) {
 			i++
 		}
-		return nil, &misfit{i, c, in.ValueStr(i), "import it under another name"}
+		return nil, &misfit{i, c, in.ValueStr(i), errValue}
 	}
 	switch in := in.(type) {
 	case *array.Struct:
@@ -72,6 +73,11 @@ func (c *column) convert(in arrow.Array, s *source) (arrow.Array, *misfit) {
 func (c *column) convertFrom(fields []arrow.Field, values func(int) arrow.Array, rows int, s *source) (arrow.Array, *misfit) {
 	if i := schema.Index(fields, c.spelling(s)); i >= 0 {
 		return c.convert(values(i), s)
+	}
+	if text, ok := s.constants[c]; ok {
+		b := array.NewStringBuilder(memory.DefaultAllocator)
+		b.AppendValues(slices.Repeat([]string{text}, rows), nil)
+		return c.convert(b.NewArray(), s)
 	}
 	return c.nulls(rows), nil
 }

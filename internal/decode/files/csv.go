@@ -1,14 +1,10 @@
 package files
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +14,6 @@ import (
 
 	"github.com/siltdb/silt/internal/duck"
 	"github.com/siltdb/silt/internal/schema"
-	"github.com/siltdb/silt/internal/storage"
 )
 
 // surveyCSV stages a file's cells as text, and shows them to their columns.
@@ -50,6 +45,9 @@ func (j *job) surveyCSV(ctx context.Context, s *source) error {
 		})
 		return line
 	}
+	if err := j.checkSkip(ctx, s); err != nil {
+		return err
+	}
 	rowBytes := int64(len(strings.Join(lines, "\n")) / len(lines))
 	if err := j.stageCSV(ctx, s, columns, rowBytes); err != nil {
 		return err
@@ -60,6 +58,18 @@ func (j *job) surveyCSV(ctx context.Context, s *source) error {
 func (j *job) readCSV(s *source, skip int, options string) string {
 	return fmt.Sprintf("read_csv(%s, auto_detect = false, hive_partitioning = false, compression = 'none', encoding = %s, skip = %d, %s)",
 		duck.File(s.path), duck.String(cmp.Or(j.Encoding, "utf-8")), skip, options)
+}
+
+// readCells returns a table function with the text columns c0, c1 and so on.
+func (j *job) readCells(s *source, header, strict bool) string {
+	l := s.layout
+	var columns []string
+	for i := range l.first {
+		columns = append(columns, fmt.Sprintf("c%d: 'VARCHAR'", i))
+	}
+	return j.readCSV(s, l.skip-l.breaks, fmt.Sprintf(
+		`columns = {%s}, header = %t, delim = %s, quote = '"', escape = '"', strict_mode = %t, ignore_errors = %t`,
+		strings.Join(columns, ", "), header, duck.String(string(l.delimiter)), strict, !strict))
 }
 
 // isData reports whether a row has a number or a date in it, as headers seldom do.
@@ -81,6 +91,9 @@ func (j *job) headerColumns(s *source) ([]*column, error) {
 	}
 	columns := make([]*column, len(l.first))
 	for i, cell := range l.first {
+		if strings.Contains(cell, "\x00") {
+			return nil, fmt.Errorf("%w: there is a NUL in it, so it is not CSV, or needs --encoding utf-16", ErrMalformed)
+		}
 		name := strings.TrimSpace(cell)
 		unnamed := name == "" || j.NoHeader
 		if unnamed {
@@ -100,29 +113,24 @@ func (j *job) headerColumns(s *source) ([]*column, error) {
 }
 
 func (j *job) stageCSV(ctx context.Context, s *source, columns []*column, rowBytes int64) error {
-	var declared, selected, filled, nulls []string
+	var selected, filled, nulls []string
 	for _, text := range j.Null {
 		nulls = append(nulls, duck.String(text))
 	}
 	for i, c := range columns {
 		cell := "c" + strconv.Itoa(i)
-		declared = append(declared, cell+": 'VARCHAR'")
 		filled = append(filled, "ltrim("+cell+", ' ') <> ''")
+		if s.layout.spaced {
+			cell = "nullif(ltrim(" + cell + ", ' '), '')"
+		}
 		if len(nulls) > 0 {
 			cell = fmt.Sprintf("CASE WHEN trim(%s) NOT IN (%s) THEN %[1]s END", cell, strings.Join(nulls, ", "))
 		}
 		selected = append(selected, cell+" AS "+duck.Ident(c.name))
 	}
-	delimiter := string(s.layout.delimiter)
-	if s.layout.spaced {
-		delimiter += " "
-	}
 	stage := func(strict bool) (int64, error) {
-		from := j.readCSV(s, s.layout.skip, fmt.Sprintf(
-			`columns = {%s}, header = %t, delim = %s, quote = '"', escape = '"', strict_mode = %t, ignore_errors = %t`,
-			strings.Join(declared, ", "), !j.NoHeader, duck.String(delimiter), strict, !strict))
 		return j.stage(ctx, s, fmt.Sprintf("SELECT %s FROM %s WHERE %s",
-			strings.Join(selected, ", "), from, strings.Join(filled, " OR ")), rowBytes)
+			strings.Join(selected, ", "), j.readCells(s, !j.NoHeader, strict), strings.Join(filled, " OR ")), rowBytes)
 	}
 	var refusal error
 	if s.rows, refusal = stage(true); refusal == nil {
@@ -147,115 +155,16 @@ func (j *job) stageCSV(ctx context.Context, s *source, columns []*column, rowByt
 	return nil
 }
 
-// checkCSV counts the rows, or reports a bad one by its line. DuckDB's own line
-// numbers leave out the line breaks inside quotes.
-func (j *job) checkCSV(ctx context.Context, s *source) (rows int64, bad error) {
-	width := len(s.layout.first)
-	err := j.scanCSV(ctx, s, func(cells []string, line int64, err error) bool {
-		rows++
-		switch {
-		case errors.Is(err, csv.ErrBareQuote): // DuckDB takes these, so a later fault is the likelier cause.
-			if bad == nil {
-				bad = fmt.Errorf("%s: %w: %w", s.at(line), ErrMalformed, csv.ErrBareQuote)
-			}
-		case err != nil:
-			bad = fmt.Errorf(`%s: %w: a quote is not closed, or one inside a cell is not doubled ("")`, s.at(line), ErrMalformed)
-			return false
-		case len(cells) < width || countFilled(cells[width:]) > 0:
-			bad = fmt.Errorf("%s: %w: expected %d cells, as on line %d, and found %d: %s; "+
-				"mend the row, or pass --delimiter if it is not %q, or --skip if the table starts further down",
-				s.at(line), ErrMalformed, width, s.layout.skip+1, len(cells),
-				quote(strings.Join(cells, string(s.layout.delimiter))), s.layout.delimiter)
-			return false
-		}
-		return true
-	})
-	return rows, cmp.Or(err, bad)
-}
-
-// scanCSV visits the rows that are not blank, with their lines, while visit
-// returns true. It finds none in UTF-16, whose bytes it cannot split.
-func (j *job) scanCSV(ctx context.Context, s *source, visit func(cells []string, line int64, err error) bool) error {
-	if strings.EqualFold(j.Encoding, "utf-16") {
-		return nil
-	}
-	f, err := storage.Open(j.fsys, s.path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	r := bufio.NewReader(interruptible{ctx, f})
-	if startsWith(r, byteOrderMark) {
-		_, _ = r.Discard(len(byteOrderMark))
-	}
-	for range s.layout.skip {
-		_, _ = r.ReadString('\n') // An error comes again below.
-	}
-	// Without a limit on each row, an open quote would take in the rest of the file.
-	const mostRowBytes = 16 << 20
-	limited := &io.LimitedReader{R: r}
-	records := newCSVReader(limited, s.layout.delimiter, s.layout.spaced)
-	records.ReuseRecord = true
-	for header := !j.NoHeader; ; header = false {
-		limited.N = mostRowBytes
-		cells, err := records.Read()
-		var line int
-		var syntax *csv.ParseError
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case errors.As(err, &syntax):
-			line = syntax.StartLine
-		case err != nil:
-			return err
-		case countFilled(cells) == 0:
-			continue
-		default:
-			line, _ = records.FieldPos(0)
-		}
-		if !header && !visit(cells, int64(s.layout.skip+line), err) {
-			return nil
-		}
-	}
-}
-
-var (
-	csvErrorLine  = regexp.MustCompile(`CSV Error on Line: (\d+)`)
-	csvErrorCause = regexp.MustCompile(`(?m)^(Expected Number of Columns|Value with unterminated quote|Maximum line size).*`)
-)
-
-// csvError rewords an error of DuckDB's, whose advice is about options that our
-// users cannot set.
-func csvError(s *source, err error) error {
-	text, ok := strings.CutPrefix(err.Error(), "Invalid Input Error: ")
-	if !ok {
-		return fmt.Errorf("%s: %w", s.name, err)
-	}
-	where := s.name
-	if m := csvErrorLine.FindStringSubmatch(text); m != nil {
-		where += ", line " + m[1]
-	}
-	first, _, _ := strings.Cut(text, "\n")
-	const encodings = "--encoding takes utf-8, utf-16 or latin-1"
-	switch {
-	case strings.Contains(first, "does not support the encoding"):
-		return fmt.Errorf("%w: %s", ErrOption, encodings)
-	case strings.Contains(text, "Invalid unicode") || strings.Contains(first, "encod"):
-		return fmt.Errorf("%s: %w: the text is in another encoding; %s", where, ErrMalformed, encodings)
-	}
-	return fmt.Errorf("%s: %w: %s", where, ErrMalformed, cmp.Or(csvErrorCause.FindString(text), first))
-}
-
 // surveyCells reads each staged column until there is no more to learn from it.
 func (j *job) surveyCells(ctx context.Context, s *source, columns []*column) error {
-	f, err := openParquet(j.fsys, s.parquet, false)
+	f, err := j.openParquet(s, false)
 	if err != nil {
 		return err
 	}
 	defer f.close()
 	allowed := asAnything
 	if s.layout.delimiter == ',' {
-		allowed |= preferPoint
+		allowed = j.plainText()
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers())

@@ -104,6 +104,7 @@ type job struct {
 	calendar *calendar
 	forced   map[string]*override // by the key of each path that an entry of Types may mean
 	root     *column
+	columns  int // how many there are, at all depths
 	warnings []string
 }
 
@@ -176,7 +177,6 @@ func (j *job) prepare(ctx context.Context, sources []*source) error {
 	if err := j.settle(); err != nil {
 		return err
 	}
-	j.warnOfDirectories(sources)
 	for _, s := range sources {
 		if s.format == formatJSON {
 			if err := j.stageJSON(ctx, s); err != nil {
@@ -194,17 +194,18 @@ func (j *job) stage(ctx context.Context, s *source, query string, rowBytes int64
 	s.parquet = j.scratch.NewPath()
 	result, err := j.conn.ExecContext(ctx, fmt.Sprintf(
 		"COPY (%s) TO %s (FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE %d)",
-		query, duck.String(s.parquet), batchRows(rowBytes)))
+		query, duck.String(s.parquet), batchRows(rowBytes, j.columns)))
 	if err != nil {
 		return 0, duck.Cause(ctx, err)
 	}
 	return result.RowsAffected()
 }
 
-// batchRows is how many rows of the given size to handle at a time.
-func batchRows(rowBytes int64) int64 {
-	const mostRows, mostBytes = 1 << 16, 8 << 20
-	return max(1, min(mostRows, mostBytes/max(1, rowBytes)))
+// batchRows is how many rows of the given size to handle at a time. Each column
+// takes memory even where it is null.
+func batchRows(rowBytes int64, columns int) int64 {
+	const mostRows, mostBytes, valueBytes = 1 << 15, 16 << 20, 16
+	return max(1, min(mostRows, mostBytes/(1+rowBytes+valueBytes*int64(columns))))
 }
 
 func (j *job) warn(format string, args ...any) {

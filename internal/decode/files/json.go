@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -55,7 +56,7 @@ func (j *job) scanJSON(ctx context.Context, s *source, visit func(*jsontext.Deco
 		return err
 	}
 	defer f.Close()
-	lines := &lineCounter{Reader: interruptible{ctx, f}}
+	lines := &lineCounter{Reader: bufio.NewReaderSize(interruptible{ctx, f}, 1<<16)}
 	d := jsontext.NewDecoder(lines, jsontext.AllowDuplicateNames(true)) // The walker finds them sooner.
 	framing, err := visitRecords(d, lines, visit)
 	var syntax *jsontext.SyntacticError
@@ -84,7 +85,7 @@ func visitRecords(d *jsontext.Decoder, lines *lineCounter, visit func(*jsontext.
 	var lastLine int64
 	for kind := d.PeekKind(); kind != ']' && kind != 0; kind = d.PeekKind() {
 		start := d.InputOffset()
-		first := lines.before(bytes.TrimLeft(d.UnreadBuffer(), " \t\r\n"), framing)
+		first := lines.before(bytes.TrimLeft(d.UnreadBuffer(), " \t\r\n"))
 		if err := visit(d); err != nil {
 			return "", err
 		}
@@ -92,7 +93,7 @@ func visitRecords(d *jsontext.Decoder, lines *lineCounter, visit func(*jsontext.
 			return "", fmt.Errorf("%w: a record is over %d MiB; the file must be an array of rows, or hold one row after another",
 				ErrMalformed, mostRecordBytes>>20)
 		}
-		if framing == "newline_delimited" && (first == lastLine || first != lines.before(d.UnreadBuffer(), framing)) {
+		if framing == "newline_delimited" && (first == lastLine || first != lines.before(d.UnreadBuffer())) {
 			framing = "unstructured"
 		}
 		lastLine = first
@@ -117,16 +118,13 @@ type lineCounter struct {
 }
 
 func (c *lineCounter) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
+	n, err := c.Reader.Read(p[:min(len(p), 2048)]) // Little, because before counts it again for each record.
 	c.ends += int64(bytes.Count(p[:n], []byte{'\n'}))
 	return n, err
 }
 
 // before returns the line on which unread begins, given the last bytes that were read.
-func (c *lineCounter) before(unread []byte, framing string) int64 {
-	if framing != "newline_delimited" {
-		return 0
-	}
+func (c *lineCounter) before(unread []byte) int64 {
 	return 1 + c.ends - int64(bytes.Count(unread, []byte{'\n'}))
 }
 
@@ -137,7 +135,7 @@ func (j *job) lineAt(s *source, offset int64) int64 {
 		return 0
 	}
 	defer f.Close()
-	lines := &lineCounter{Reader: f}
+	lines := &lineCounter{Reader: bufio.NewReader(f)}
 	_, _ = io.CopyN(io.Discard, lines, offset)
 	return lines.ends + 1
 }

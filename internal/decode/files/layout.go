@@ -3,7 +3,6 @@ package files
 import (
 	"encoding/csv"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -19,6 +18,7 @@ type layout struct {
 	delimiter rune
 	spaced    bool     // a space follows each delimiter
 	skip      int      // lines above the first row, which is the header if there is one
+	breaks    int      // of those lines, how many end inside quotes; DuckDB does not count them
 	first     []string // the cells of that row; nil if the file has none
 	title     string   // the first text among the lines that were skipped unasked
 }
@@ -56,13 +56,18 @@ func findLayout(lines []string, opts Options, isData func(cells []string) bool) 
 	if opts.Skip == 0 && !opts.NoHeader {
 		if i := findHeader(rows, width, isData); i > 0 {
 			l.title = strings.Trim(lines[rows[0].start-1], string(l.delimiter))
+			for _, r := range rows[:i] {
+				l.breaks += r.end - r.start
+			}
 			rows = rows[i:]
 		}
 	}
 	l.skip += rows[0].start - 1
 	l.first = rows[0].cells
-	if l.spaced = opts.Delimiter == "" && isSpaced(rows); l.spaced {
-		l.first = splitRows(lines[rows[0].start-1:], l.delimiter, true)[0].cells
+	if l.spaced = opts.Delimiter == "" && l.delimiter != '\t' && isSpaced(rows); l.spaced {
+		if rows = splitRows(lines[rows[0].start-1:], l.delimiter, true); len(rows) > 0 {
+			l.first = rows[0].cells
+		}
 	}
 	return l
 }
@@ -84,7 +89,7 @@ func splitRows(lines []string, delimiter rune, spaced bool) []row {
 		}
 		if n := countFilled(cells); n > 0 {
 			start, _ := records.FieldPos(0)
-			end, _ := records.FieldPos(len(cells) - 1)
+			end := start + strings.Count(strings.Join(cells, ""), "\n")
 			rows = append(rows, row{cells, start, end, n})
 		}
 	}
@@ -134,13 +139,21 @@ func findHeader(rows []row, width int, isData func([]string) bool) int {
 	return 0
 }
 
+// isSpaced reports whether a space follows the delimiter all through the first row,
+// and mostly below it, where some cells are empty or in quotes.
 func isSpaced(rows []row) bool {
-	if len(rows[0].cells) < 2 {
-		return false
+	votes := 0
+	for i, r := range rows {
+		for _, cell := range r.cells[1:] {
+			switch {
+			case strings.HasPrefix(cell, " "):
+				votes++
+			case cell != "" && i == 0:
+				return false
+			case cell != "":
+				votes--
+			}
+		}
 	}
-	// A quote after a space is not seen as one here, so such a row tells nothing.
-	return !slices.ContainsFunc(rows, func(r row) bool {
-		quoted := slices.ContainsFunc(r.cells, func(cell string) bool { return strings.HasPrefix(cell, ` "`) })
-		return !quoted && slices.ContainsFunc(r.cells[1:], func(cell string) bool { return !strings.HasPrefix(cell, " ") })
-	})
+	return votes > 0
 }

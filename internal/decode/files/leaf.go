@@ -1,8 +1,8 @@
 package files
 
 import (
+	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"math/big"
 	"strconv"
@@ -14,7 +14,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/siltdb/silt/internal/schema"
 )
+
+const secondsInDay = 24 * 60 * 60
 
 // Why a value is refused, each worded as the remedy.
 var (
@@ -22,19 +26,21 @@ var (
 	errNumber = errors.New("mend the value, or see --decimal and --null")
 	errTime   = errors.New("mend the value, or see --date-format, --timestamp-format and --null")
 	errCode   = errors.New("it looks like a code; naming the column in --type stores it as a number all the same")
-	errNanos  = errors.New("timestamps have microseconds: --truncate-nanos drops the other digits, and --type with String keeps them")
+	errNanos  = errors.New("timestamps have microseconds: --truncate-nanos drops the other digits")
 	errUTF8   = errors.New("it is not UTF-8, and --type with Bytes keeps it")
 )
 
 // convertLeaf converts single values. Those of another type go by way of their
 // text, so that one set of rules says what is exact.
 func (c *column) convertLeaf(in arrow.Array, s *source) (arrow.Array, *misfit) {
-	if ext, ok := in.(array.ExtensionArray); ok && s.format != formatParquet {
-		in = ext.Storage() // JSON text.
+	if raw, ok := in.(*array.FixedSizeBinary); ok && s.declared[c] {
+		var bad *misfit
+		if in, bad = c.convertInt96(raw); bad != nil {
+			return nil, bad
+		}
 	}
 	// DuckDB has checked the text that it staged, and other writers may not have.
-	unchecked := c.settled.ID() == arrow.STRING && s.format == formatParquet
-	if arrow.TypeEqual(in.DataType(), c.settled) && !unchecked {
+	if arrow.TypeEqual(in.DataType(), c.settled) && (s.format != formatParquet || isValidText(in)) {
 		return in, nil
 	}
 	p := parser{column: c, mark: markOf(c.values.left), orders: c.values.left & asTime, times: timeParser{calendar: c.values.times.calendar}}
@@ -59,7 +65,37 @@ func (c *column) convertLeaf(in arrow.Array, s *source) (arrow.Array, *misfit) {
 			err = p.appendText(out, text)
 		}
 		if err != nil {
-			return nil, &misfit{i, c, textOf(in, i), err.Error()}
+			return nil, &misfit{i, c, textOf(in, i), err}
+		}
+	}
+	return out.NewArray(), nil
+}
+
+func isValidText(in arrow.Array) bool {
+	if texts, ok := in.(*array.String); ok {
+		for i := range texts.Len() {
+			if !utf8.ValidString(texts.Value(i)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// convertInt96 reads timestamps that are nanoseconds of the day and a Julian day.
+func (c *column) convertInt96(in *array.FixedSizeBinary) (arrow.Array, *misfit) {
+	const julianUnixEpoch = 2440588
+	p := parser{column: c, times: c.values.times}
+	out := array.NewTimestampBuilder(memory.DefaultAllocator, schema.Timestamp)
+	for i := range in.Len() {
+		if in.IsNull(i) {
+			out.AppendNull()
+			continue
+		}
+		nanos, day := binary.LittleEndian.Uint64(in.Value(i)), int32(binary.LittleEndian.Uint32(in.Value(i)[8:]))
+		t := time.Unix((int64(day)-julianUnixEpoch)*secondsInDay, int64(nanos)).UTC()
+		if err := p.appendTime(out, t); err != nil {
+			return nil, &misfit{i, c, t.Format(time.RFC3339Nano), err}
 		}
 	}
 	return out.NewArray(), nil
@@ -154,7 +190,7 @@ func (p *parser) appendText(out array.Builder, text string) error {
 	default:
 		n, ok := scanNumber(strings.TrimSpace(text), p.mark)
 		switch {
-		case !ok:
+		case !ok || n.grouped && p.values.left == asNumber: // No survey has settled the mark.
 			return errNumber
 		case n.code && !p.forced:
 			return errCode
@@ -166,9 +202,9 @@ func (p *parser) appendText(out array.Builder, text string) error {
 }
 
 func (p *parser) parseTime(text string) (time.Time, bool) {
-	if p.times.epoch > 0 {
+	if p.times.epoch {
 		if n, ok := scanNumber(text, p.mark); ok {
-			nanos, whole := n.scaled(int32(len(fmt.Sprint(p.times.epoch)) - 1))
+			nanos, whole := n.scaled(p.times.epochScale)
 			if !whole {
 				return time.Time{}, false
 			}
@@ -178,17 +214,17 @@ func (p *parser) parseTime(text string) (time.Time, bool) {
 		}
 	}
 	t, form := p.times.parse(text, p.orders)
-	return t, form != nil
+	// Where no survey has settled the order of day and month, it must not matter.
+	return t, form != nil && (p.orders != asTime || form.orders == asTime || t.Day() == int(t.Month()))
 }
 
 func (p *parser) appendTime(out array.Builder, t time.Time) error {
-	const day = 24 * 60 * 60
 	switch out := out.(type) {
 	case *array.Date32Builder:
-		if t.Unix()%day != 0 || t.Nanosecond() != 0 {
+		if t.Unix()%secondsInDay != 0 || t.Nanosecond() != 0 {
 			return errValue
 		}
-		out.Append(arrow.Date32(t.Unix() / day))
+		out.Append(arrow.Date32(t.Unix() / secondsInDay))
 	case *array.TimestampBuilder:
 		if t.Nanosecond()%1000 != 0 && !p.times.truncateNanos {
 			return errNanos

@@ -26,6 +26,14 @@ const (
 	asAnything = asBool | asNumber | asTime
 )
 
+// plainText returns the readings of text from a format that goes with decimal points.
+func (o *Options) plainText() readings {
+	if o.Decimal == "" {
+		return asAnything | preferPoint
+	}
+	return asAnything
+}
+
 // A place is a row of a source, counted from 0.
 type place struct {
 	source *source
@@ -58,6 +66,7 @@ type profile struct {
 	seen, typed int64   // values, and those with some reading
 	odd         example // the first value that suits none of the readings left
 	twofold     example // the first value on which two readings disagree
+	stray       example // the first decimal comma where a point was expected
 
 	numbers [2]numberRange // by decimal mark
 	clocked bool           // some date has a time of day
@@ -110,6 +119,9 @@ func (p *profile) add(original string, allowed readings, at place) {
 	}
 	p.typed++
 	p.left = fits
+	if fits == asComma && allowed&preferPoint != 0 && p.stray.source == nil {
+		p.stray = example{at, strings.Clone(text)}
+	}
 	if twofold && p.twofold.source == nil {
 		p.twofold = example{at, strings.Clone(text)}
 	}
@@ -123,7 +135,7 @@ func (p *profile) read(text string, allowed readings) (fits readings, twofold bo
 			continue
 		}
 		n, ok := scanNumber(text, mark)
-		if !ok || n.code && !p.wanted {
+		if !ok || n.code && !p.wanted || mark == comma && n.grouped && !n.marked && allowed&preferPoint != 0 {
 			continue
 		}
 		p.numbers[mark].add(n)

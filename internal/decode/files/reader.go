@@ -3,7 +3,6 @@ package files
 import (
 	"context"
 	"fmt"
-	"iter"
 	"runtime"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -23,8 +22,10 @@ type Reader struct {
 	schema  *arrow.Schema
 	rows    int64
 
-	next   func() (arrow.RecordBatch, error, bool)
-	stop   func()
+	records chan arrow.RecordBatch // closed once failure is set
+	failure error
+	cancel  context.CancelFunc
+
 	record arrow.RecordBatch
 	err    error
 }
@@ -34,7 +35,7 @@ var _ array.RecordReader = (*Reader)(nil)
 func workers() int { return runtime.GOMAXPROCS(0) }
 
 func newReader(ctx context.Context, j *job, sources []*source) (*Reader, error) {
-	r := &Reader{job: j, columns: j.root.kept(), schema: schema.Empty}
+	r := &Reader{job: j, columns: j.root.kept(), schema: schema.Empty, records: make(chan arrow.RecordBatch)}
 	if t, ok := j.root.settled.(*arrow.StructType); ok {
 		r.schema = arrow.NewSchema(t.Fields(), nil)
 	}
@@ -43,51 +44,44 @@ func newReader(ctx context.Context, j *job, sources []*source) (*Reader, error) 
 			return nil, fmt.Errorf("%s: %w: its rows have no values; --type gives a column of nulls a type", s.name, ErrMalformed)
 		}
 	}
-	r.next, r.stop = iter.Pull2(func(yield func(arrow.RecordBatch, error) bool) {
+	ctx, r.cancel = context.WithCancel(ctx)
+	go func() { // It works one record ahead of the caller.
+		defer close(r.records)
 		for _, s := range sources {
-			if s.rows == 0 {
-				continue
-			}
-			more, err := r.read(ctx, s, yield)
-			if err != nil {
-				yield(nil, err)
-			}
-			if !more {
-				return
+			if s.rows > 0 && r.failure == nil {
+				r.failure = r.read(ctx, s)
 			}
 		}
-	})
+	}()
 	return r, nil
 }
 
-// read yields a source's records, and reports whether more are wanted.
-func (r *Reader) read(ctx context.Context, s *source, yield func(arrow.RecordBatch, error) bool) (more bool, err error) {
+func (r *Reader) read(ctx context.Context, s *source) error {
 	staged := s.format != formatParquet
-	f, err := openParquet(r.job.fsys, s.parquet, staged)
+	f, err := r.job.openParquet(s, staged)
 	if err != nil {
-		return false, fmt.Errorf("%s: %w", s.name, err)
+		return fmt.Errorf("%s: %w", s.name, err)
 	}
 	defer f.close()
 	var row int64
 	for rec, err := range f.records(ctx, nil) {
 		if err != nil {
-			return false, fmt.Errorf("%s: %w", s.name, err)
+			return fmt.Errorf("%s: %w", s.name, err)
 		}
 		converted, bad := r.convert(rec, s)
 		if bad != nil {
-			return false, bad.errorAt(s, row)
+			return bad.errorAt(place{s, row + int64(bad.index)}, bad.column.settled)
 		}
-		if row += rec.NumRows(); !yield(converted, nil) {
-			return false, nil
-		}
+		row += rec.NumRows()
+		r.records <- converted
 	}
 	if row != s.rows {
-		return false, fmt.Errorf("%s: %w: it has %d rows, and its footer says %d", s.name, footer.ErrInvalid, row, s.rows)
+		return fmt.Errorf("%s: %w: it has %d rows, and its footer says %d", s.name, footer.ErrInvalid, row, s.rows)
 	}
 	if staged {
 		_ = r.job.fsys.Remove(s.parquet) // Only to free the space early.
 	}
-	return true, nil
+	return nil
 }
 
 // convert returns a record in the import's schema, or its first misfit.
@@ -126,10 +120,10 @@ func (r *Reader) Warnings() []string { return r.job.warnings }
 
 // Next moves to the next record.
 func (r *Reader) Next() (ok bool) {
-	if r.err == nil {
-		r.record, r.err, ok = r.next()
+	if r.record, ok = <-r.records; !ok {
+		r.err = r.failure
 	}
-	return ok && r.err == nil
+	return ok
 }
 
 // RecordBatch is the current record.
@@ -147,5 +141,9 @@ func (r *Reader) Retain() {}
 // Release does nothing: Close ends a Reader.
 func (r *Reader) Release() {}
 
-// Close closes the file being read. Staged files go with the scratch directory.
-func (r *Reader) Close() { r.stop() }
+// Close stops the reading. Staged files go with the scratch directory.
+func (r *Reader) Close() {
+	r.cancel()
+	for range r.records {
+	}
+}

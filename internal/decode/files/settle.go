@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -115,6 +116,8 @@ func (j *job) settleLeaf(c *column, habits readings) (arrow.DataType, error) {
 	switch {
 	case given != nil && !isNumeric(given) && !isTemporal(given):
 		return given, nil
+	case given != nil && isNumeric(given) && p.odd.source != nil:
+		return nil, (&misfit{column: c, text: p.odd.text, remedy: errNumber}).errorAt(p.odd.place, given)
 	case given == nil && p.seen == 0:
 		return nil, nil
 	case given == nil && p.odd.source != nil:
@@ -123,6 +126,9 @@ func (j *job) settleLeaf(c *column, habits readings) (arrow.DataType, error) {
 	}
 	if err := j.chooseReading(c, habits); err != nil {
 		return nil, err
+	}
+	if p.stray.source != nil {
+		j.warn(`%s in column %q is read with a decimal comma; --type says otherwise`, p.stray, c.path.String())
 	}
 	switch {
 	case given != nil:
@@ -173,6 +179,12 @@ func (j *job) chooseReading(c *column, habits readings) error {
 		p.twofold, c.path.String(), ErrAmbiguous)
 }
 
+var (
+	// shortDate matches dates whose year has two digits, which are never guessed at.
+	shortDate = regexp.MustCompile(`^\d\d?(/\d\d?/|-\w{1,3}-)\d\d\b`)
+	withUnit  = regexp.MustCompile(`^-?(\p{Sc}\s?-?\d[\d.,]*|\d[\d.,]*(\s?[\p{Sc}%]|\s°?\pL{1,3}))$`)
+)
+
 // warnOfText explains a column of text that the user may expect to be something else.
 func (j *job) warnOfText(c *column) {
 	p := &c.values
@@ -182,10 +194,12 @@ func (j *job) warnOfText(c *column) {
 	case p.typed == 0 && shortDate.MatchString(p.odd.text):
 		j.warn("%s may be a date, but column %q is stored as text; --date-format, such as %%d/%%m/%%y, says how to read it",
 			p.odd, c.path.String())
+	case p.typed == 0 && withUnit.MatchString(p.odd.text):
+		j.warn("%s has a unit or a currency, so column %q is stored as text", p.odd, c.path.String())
 	case 2*p.typed >= p.seen:
 		remedy := "--type sets the type"
 		if p.odd.source.format == formatCSV {
-			remedy = "--null names a text that means no value, --skip passes over lines above the header, and " + remedy
+			remedy = "see --null, --decimal, --date-format and --skip; " + remedy
 		}
 		j.warn("%s is unlike the other values of column %q, so it is stored as text; %s", p.odd, c.path.String(), remedy)
 	}

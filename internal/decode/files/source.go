@@ -15,7 +15,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/siltdb/silt/internal/duck"
-	"github.com/siltdb/silt/internal/schema"
 	"github.com/siltdb/silt/internal/storage"
 )
 
@@ -38,6 +37,11 @@ type source struct {
 	line    func(row int64) int64 // finds a row's line by reading again, or returns 0
 	layout  *layout               // of CSV
 	framing string                // of JSON, in DuckDB's words
+
+	// Of Parquet: the columns that the file has, true for timestamps; and those
+	// that only its directories have.
+	declared  map[*column]bool
+	constants map[*column]string
 }
 
 // where names the place of a row, counted from 0. It is slow.
@@ -224,17 +228,4 @@ func (r interruptible) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return r.Reader.Read(p)
-}
-
-// warnOfDirectories points out the values that only a key=value directory holds.
-func (j *job) warnOfDirectories(sources []*source) {
-	warned := map[string]bool{}
-	for _, s := range sources {
-		for dir := range strings.SplitSeq(filepath.Dir(s.name), string(filepath.Separator)) {
-			if key, _, ok := strings.Cut(dir, "="); ok && !warned[key] && j.root.byName[schema.Fold(key)] == nil {
-				warned[key] = true
-				j.warn("%s: the files have no column %q, and the directory %s adds none", s.name, key, dir)
-			}
-		}
-	}
 }

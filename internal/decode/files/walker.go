@@ -3,6 +3,7 @@ package files
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/bits"
 	"strconv"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // An object with more keys than mostFields is data rather than structure, and is
-// kept as JSON text. A record with more than mostColumns is refused.
+// kept as JSON text. So is one that would take the import past mostColumns.
 const (
 	mostFields  = 1000
 	mostColumns = 10_000
@@ -88,7 +89,7 @@ func (w *walker) value(c *column, k kind) error {
 	case k == kindText && c.want == nil:
 		c.values.add(string(w.unquote(raw)), asTime|verbatim, w.at)
 	case k == kindText:
-		c.values.add(string(w.unquote(raw)), asAnything|preferPoint, w.at)
+		c.values.add(string(w.unquote(raw)), w.plainText(), w.at)
 	}
 	return nil
 }
@@ -97,7 +98,7 @@ func (w *walker) number(c *column, raw []byte) {
 	// DuckDB keeps the digits of an integer, and parses any other number as a float.
 	if len(raw) > float64Digits && bytes.ContainsAny(raw, ".eE") {
 		n, _ := scanNumber(string(raw), point)
-		if f, exact := n.float(64); !exact {
+		if f, exact := n.float(64); !exact && !math.IsInf(f, 0) {
 			if w.rounded.source == nil {
 				w.rounded = example{w.at, string(raw)}
 			}
@@ -105,6 +106,9 @@ func (w *walker) number(c *column, raw []byte) {
 		}
 	}
 	if c != nil && !c.values.exhausted() {
+		if c.values.seen == 0 { // --decimal has no say in JSON's own numbers.
+			c.values.left |= c.values.tried & asPoint
+		}
 		c.values.add(string(raw), asPoint, w.at)
 	}
 }
@@ -166,7 +170,7 @@ func (w *walker) object(c *column) error {
 func (w *walker) member(c *column, key []byte, i int, serial int64) (f *column, err error) {
 	s := w.at.source
 	if c.key != nil {
-		c.key.values.add(string(key), asAnything|preferPoint, w.at)
+		c.key.values.add(string(key), w.plainText(), w.at)
 		return c.elem, nil
 	}
 	if i < len(c.fields) && c.fields[i].last.source == s && c.fields[i].last.key == string(key) {
@@ -174,8 +178,8 @@ func (w *walker) member(c *column, key []byte, i int, serial int64) (f *column, 
 	} else if f = c.byName[schema.Fold(string(key))]; f == nil {
 		nameless := len(key) == 0 || bytes.IndexByte(key, 0) >= 0
 		switch {
-		case c.want == nil && c != w.root && (nameless || len(c.fields) >= mostFields):
-			c.irregular = true
+		case c.want == nil && c != w.root && (nameless || len(c.fields) >= mostFields || w.columns >= mostColumns):
+			c.irregular, c.fields, c.byName = true, nil, map[string]*column{}
 			return nil, nil
 		case nameless:
 			return nil, fmt.Errorf("%w: the key %q cannot name a column", ErrMalformed, key)

@@ -1,0 +1,132 @@
+package files
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/siltdb/silt/internal/storage"
+)
+
+// checkSkip makes sure that DuckDB starts at the first row. It minds the quotes in
+// what it skips, and an open one would make it pass over rows.
+func (j *job) checkSkip(ctx context.Context, s *source) error {
+	if s.layout.skip == 0 {
+		return nil
+	}
+	first, err := j.texts(ctx, "SELECT coalesce(unnest([*COLUMNS(*)]), '') FROM (FROM "+j.readCells(s, false, false)+" LIMIT 1)")
+	if err != nil {
+		return csvError(s, err)
+	}
+	if !slices.EqualFunc(first, s.layout.first, func(a, b string) bool { return slices.Equal(strings.Fields(a), strings.Fields(b)) }) {
+		return fmt.Errorf("%s: %w: a quote in the lines above this one runs past its line; remove those lines",
+			s.at(int64(s.layout.skip+1)), ErrMalformed)
+	}
+	return nil
+}
+
+// checkCSV counts the rows, or reports a bad one by its line. DuckDB's own line
+// numbers leave out the line breaks inside quotes.
+func (j *job) checkCSV(ctx context.Context, s *source) (rows int64, bad error) {
+	width := len(s.layout.first)
+	err := j.scanCSV(ctx, s, func(cells []string, line int64, err error) bool {
+		rows++
+		switch {
+		case errors.Is(err, csv.ErrBareQuote): // DuckDB takes these, so a later fault is the likelier cause.
+			if bad == nil {
+				bad = fmt.Errorf("%s: %w: %w", s.at(line), ErrMalformed, csv.ErrBareQuote)
+			}
+		case err != nil:
+			bad = fmt.Errorf(`%s: %w: a quote is not closed, or one inside a cell is not doubled ("")`, s.at(line), ErrMalformed)
+			return false
+		case len(cells) < width || countFilled(cells[width:]) > 0:
+			bad = fmt.Errorf("%s: %w: expected %d cells, as on line %d, and found %d: %s; "+
+				"mend the row, or pass --delimiter if it is not %q, or --skip if the table starts further down",
+				s.at(line), ErrMalformed, width, s.layout.skip+1, len(cells),
+				quote(strings.Join(cells, string(s.layout.delimiter))), s.layout.delimiter)
+			return false
+		}
+		return true
+	})
+	return rows, cmp.Or(err, bad)
+}
+
+// scanCSV visits the rows that are not blank, with their lines, while visit
+// returns true. It finds none in UTF-16, whose bytes it cannot split.
+func (j *job) scanCSV(ctx context.Context, s *source, visit func(cells []string, line int64, err error) bool) error {
+	if strings.EqualFold(j.Encoding, "utf-16") {
+		return nil
+	}
+	f, err := storage.Open(j.fsys, s.path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	r := bufio.NewReader(interruptible{ctx, f})
+	if startsWith(r, byteOrderMark) {
+		_, _ = r.Discard(len(byteOrderMark))
+	}
+	for range s.layout.skip {
+		_, _ = r.ReadString('\n') // An error comes again below.
+	}
+	// Without a limit on each row, an open quote would take in the rest of the file.
+	const mostRowBytes = 16 << 20
+	limited := &io.LimitedReader{R: r}
+	records := newCSVReader(limited, s.layout.delimiter, s.layout.spaced)
+	records.ReuseRecord = true
+	for header := !j.NoHeader; ; header = false {
+		limited.N = mostRowBytes
+		cells, err := records.Read()
+		var line int
+		var syntax *csv.ParseError
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.As(err, &syntax):
+			line = syntax.StartLine
+		case err != nil:
+			return err
+		case countFilled(cells) == 0:
+			continue
+		default:
+			line, _ = records.FieldPos(0)
+		}
+		if !header && !visit(cells, int64(s.layout.skip+line), err) {
+			return nil
+		}
+	}
+}
+
+var (
+	csvErrorLine  = regexp.MustCompile(`CSV Error on Line: (\d+)`)
+	csvErrorCause = regexp.MustCompile(`(?m)^(Expected Number of Columns|Value with unterminated quote|Maximum line size).*`)
+)
+
+// csvError rewords an error of DuckDB's, whose advice is about options that our
+// users cannot set.
+func csvError(s *source, err error) error {
+	text, ok := strings.CutPrefix(err.Error(), "Invalid Input Error: ")
+	if !ok {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
+	where := s.name
+	if m := csvErrorLine.FindStringSubmatch(text); m != nil {
+		where += ", line " + m[1]
+	}
+	first, _, _ := strings.Cut(text, "\n")
+	const encodings = "--encoding takes utf-8, utf-16 or latin-1"
+	switch {
+	case strings.Contains(first, "does not support the encoding"):
+		return fmt.Errorf("%w: %s", ErrOption, encodings)
+	case strings.Contains(text, "Invalid unicode") || strings.Contains(first, "encod"):
+		return fmt.Errorf("%s: %w: the text is in another encoding; %s", where, ErrMalformed, encodings)
+	}
+	return fmt.Errorf("%s: %w: %s", where, ErrMalformed, cmp.Or(csvErrorCause.FindString(text), first))
+}

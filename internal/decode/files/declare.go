@@ -1,0 +1,150 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/footer"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// surveyParquet takes a file's types from its footer.
+func (j *job) surveyParquet(s *source) error {
+	f, err := j.readFooter(s.path)
+	var typed *footer.Typed
+	if err == nil {
+		s.rows, s.parquet, s.declared = f.Rows, s.path, map[*column]bool{}
+		typed, err = f.Tree.Typed()
+	}
+	if err == nil {
+		err = schema.CheckNames(typed.Arrow.Fields())
+	}
+	if err == nil {
+		err = j.declareFields(s, j.root, typed.Arrow.Fields())
+	}
+	if err == nil {
+		err = j.surveyDirectories(s)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
+	return nil
+}
+
+// surveyDirectories gives a Parquet file the columns that only the key=value
+// directories in its name have: Spark and Hive leave them out of the files.
+func (j *job) surveyDirectories(s *source) error {
+	s.constants = map[*column]string{}
+	for _, v := range table.ParseDir(filepath.Dir(s.name)) {
+		c, err := j.field(j.root, v.Column)
+		if err != nil {
+			return err
+		}
+		if _, inFile := s.declared[c]; !inFile && !v.Null {
+			s.constants[c] = v.Text
+			c.kinds |= kindText
+			c.values.add(v.Text, j.plainText(), place{source: s})
+		}
+	}
+	return nil
+}
+
+func (j *job) declareFields(s *source, parent *column, fields []arrow.Field) error {
+	for _, f := range fields {
+		c, err := j.field(parent, f.Name)
+		if err != nil {
+			return err
+		}
+		if err := j.declare(s, c, f.Type); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// declare unites a file's type for a column with what is known of it.
+func (j *job) declare(s *source, c *column, t arrow.DataType) error {
+	if s.declared[c] = t.ID() == arrow.TIMESTAMP; t.ID() == arrow.NULL {
+		return nil
+	}
+	clash := func(have string) error {
+		return fmt.Errorf("%w: column %q is %s here, and %s before; --type converts single values",
+			schema.ErrTypeChanged, c.path.String(), schema.TypeName(t), have)
+	}
+	nested, isMap := nesting(t), t.ID() == arrow.MAP
+	switch {
+	case c.want != nil && (nested != nesting(c.want) || isMap != (c.key != nil)):
+		return clash(schema.TypeName(c.want))
+	case c.want == nil && c.kinds != 0 && (nested != c.kinds&kindNested || isMap != (c.key != nil)):
+		return clash("of another shape")
+	}
+	c.kinds |= nested
+	switch t := t.(type) {
+	case *arrow.StructType:
+		return j.declareFields(s, c, t.Fields())
+	case *arrow.MapType:
+		if c.key == nil {
+			c.key, c.elem = j.newColumn(c, "key", nil, false), j.newColumn(c, "value", nil, false)
+		}
+		return errors.Join(j.declare(s, c.key, t.KeyType()), j.declare(s, c.elem, t.ItemType()))
+	case *arrow.ListType:
+		return j.declare(s, j.element(c), t.Elem())
+	}
+	c.kinds |= kindText
+	wider := widen(c.declared, siltType(t))
+	if wider == nil && c.want == nil {
+		return clash(schema.TypeName(c.declared))
+	}
+	c.declared = wider
+	return nil
+}
+
+// siltType returns the type in which Silt keeps values of type t, and nil for
+// the type of nulls.
+func siltType(t arrow.DataType) arrow.DataType {
+	switch t.ID() {
+	case arrow.NULL:
+		return nil
+	case arrow.INT8, arrow.INT16, arrow.UINT8, arrow.UINT16:
+		return arrow.PrimitiveTypes.Int32
+	case arrow.UINT32:
+		return arrow.PrimitiveTypes.Int64
+	case arrow.FLOAT16:
+		return arrow.PrimitiveTypes.Float32
+	case arrow.FIXED_SIZE_BINARY:
+		return arrow.BinaryTypes.Binary
+	case arrow.TIMESTAMP:
+		return schema.Timestamp
+	case arrow.TIME32, arrow.TIME64, arrow.DECIMAL256, arrow.EXTENSION: // The last is a UUID.
+		return arrow.BinaryTypes.String
+	}
+	return t
+}
+
+// widen returns a type for the values of both a, which may be nil, and b; or nil.
+// A value that it fails to hold is refused when it is converted.
+func widen(a, b arrow.DataType) arrow.DataType {
+	switch {
+	case a == nil || arrow.TypeEqual(a, b):
+		return b
+	case isTemporal(a) && isTemporal(b):
+		return schema.Timestamp
+	case !isNumeric(a) || !isNumeric(b):
+		return nil
+	case arrow.IsFloating(a.ID()) || arrow.IsFloating(b.ID()):
+		return arrow.PrimitiveTypes.Float64
+	case arrow.IsSignedInteger(a.ID()) && arrow.IsSignedInteger(b.ID()):
+		return arrow.PrimitiveTypes.Int64
+	}
+	wide := &arrow.Decimal128Type{Precision: decimalDigits}
+	for _, t := range []arrow.DataType{a, b} {
+		if d, ok := t.(*arrow.Decimal128Type); ok {
+			wide.Scale = max(wide.Scale, d.Scale)
+		}
+	}
+	return wide
+}
