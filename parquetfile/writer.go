@@ -11,8 +11,10 @@ import (
 	"github.com/siltdb/silt/internal/storage"
 )
 
-// A row group also ends when its values take this much memory.
-const maxGroupBytes = 128 << 20
+const (
+	maxGroupBytes = 128 << 20 // A row group also ends when its values take this much.
+	sampleRows    = 1024      // These show how much memory a row group will take.
+)
 
 // Write makes the file at path hold rows, which are structs or pointers to them.
 // It replaces a file that is there. Whatever happens the path has the old file or
@@ -85,7 +87,10 @@ func (w *Writer[T]) Write(rows ...T) error {
 			return out.fail(fmt.Errorf("row %d: %w", w.written, err))
 		}
 		w.written++
-		w.inGroup++
+		if w.inGroup++; w.inGroup == sampleRows {
+			expected := min(int64(out.rowGroupRows), w.written+int64(len(rows)-i))
+			reserve(out.group, min(float64(expected)/sampleRows, maxGroupBytes/float64(column.Size(out.group))))
+		}
 		// Adding up the size costs as much as a row does, so most rows skip it.
 		measure := w.inGroup < 16 || w.inGroup%16 == 0
 		if w.inGroup == out.rowGroupRows || measure && column.Size(out.group) >= maxGroupBytes {
@@ -93,6 +98,22 @@ func (w *Writer[T]) Write(rows ...T) error {
 		}
 	}
 	return out.err
+}
+
+// reserve makes room for a multiple of what a row group holds. To grow step by
+// step would cost more than filling it does.
+func reserve(group []*column.Vector, times float64) {
+	for _, v := range group {
+		v.Def, v.Rep = grown(v.Def, times), grown(v.Rep, times)
+		v.Data, v.Offsets = grown(v.Data, times), grown(v.Offsets, times)
+	}
+}
+
+func grown[E any](s []E, times float64) []E {
+	if n := int(float64(len(s)) * times); n > cap(s) {
+		return append(make([]E, 0, n+n/16), s...)
+	}
+	return s
 }
 
 // Flush ends the row group early. Only Close makes the file readable.
