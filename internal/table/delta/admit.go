@@ -78,7 +78,7 @@ func (m *meta) admit(f *footer.Footer, op table.Op) error {
 	if err != nil {
 		return err
 	}
-	if err := admitFields(nil, m.def.Schema.Fields(), typed.Arrow.Fields(), op == table.OpMerge); err != nil {
+	if err := admitFields(nil, m.def.Schema.Fields(), typed.Arrow.Fields(), op == table.OpMerge || op == opConvert); err != nil {
 		return err
 	}
 	if op == table.OpMerge || op == table.OpDelete || op == OpExpire || f.Rows == 0 {
@@ -87,44 +87,44 @@ func (m *meta) admit(f *footer.Footer, op table.Op) error {
 	return admitNulls(f, nil, m.columns, f.Tree.Root, true)
 }
 
-// admitFields allows a merge, which may copy pages, what other writers had put in
-// its inputs: columns that the table lacks, and timestamps of any kind.
-func admitFields(at schema.Path, have, got []arrow.Field, merge bool) error {
+// admitFields allows in pages that other writers encoded, as a merge may copy and
+// a conversion keeps, columns that the table lacks and timestamps of any kind.
+func admitFields(at schema.Path, have, got []arrow.Field, foreign bool) error {
 	index := make(map[string]arrow.DataType, len(have))
 	for _, f := range have {
 		index[schema.Fold(f.Name)] = f.Type
 	}
 	for _, f := range got {
 		if t := index[schema.Fold(f.Name)]; t != nil {
-			if err := admitType(at.Child(f.Name), t, f.Type, merge); err != nil {
+			if err := admitType(at.Child(f.Name), t, f.Type, foreign); err != nil {
 				return err
 			}
-		} else if !merge {
+		} else if !foreign {
 			return fmt.Errorf("%w %q in a new file; the table has %s", schema.ErrUnknownColumn, at.Child(f.Name).String(), schema.Names(have))
 		}
 	}
 	return nil
 }
 
-func admitType(at schema.Path, have, got arrow.DataType, merge bool) error {
+func admitType(at schema.Path, have, got arrow.DataType, foreign bool) error {
 	switch h := have.(type) {
 	case *arrow.StructType:
 		if g, ok := got.(*arrow.StructType); ok {
-			return admitFields(at, h.Fields(), g.Fields(), merge)
+			return admitFields(at, h.Fields(), g.Fields(), foreign)
 		}
 	case *arrow.MapType:
 		if g, ok := got.(*arrow.MapType); ok {
-			if err := admitType(at.Child("key"), h.KeyType(), g.KeyType(), merge); err != nil {
+			if err := admitType(at.Child("key"), h.KeyType(), g.KeyType(), foreign); err != nil {
 				return err
 			}
-			return admitType(at.Child("value"), h.ItemType(), g.ItemType(), merge)
+			return admitType(at.Child("value"), h.ItemType(), g.ItemType(), foreign)
 		}
 	case *arrow.ListType:
 		if g, ok := got.(*arrow.ListType); ok {
-			return admitType(at.Child("element"), h.Elem(), g.Elem(), merge)
+			return admitType(at.Child("element"), h.Elem(), g.Elem(), foreign)
 		}
 	default:
-		if arrow.TypeEqual(have, got) || primitiveName(have) == primitiveName(got) || merge && have.ID() == arrow.TIMESTAMP && got.ID() == arrow.TIMESTAMP {
+		if arrow.TypeEqual(have, got) || primitiveName(have) == primitiveName(got) || foreign && have.ID() == arrow.TIMESTAMP && got.ID() == arrow.TIMESTAMP {
 			return nil
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/siltdb/silt/internal/table"
 )
 
+const opConvert table.Op = "CONVERT"
+
 // An Adoption is the first version of a table whose files are in place already.
 type Adoption struct {
 	Definition *table.Definition
@@ -32,7 +34,7 @@ func Adopt(ctx context.Context, fsys storage.FS, path string, a *Adoption) (*Log
 		if err := storage.Sync(fsys, f.path); err != nil {
 			return nil, err
 		}
-		f.name, d.Op = file.Name, "CONVERT"
+		f.name, d.Op = file.Name, opConvert
 		d.files = append(d.files, f)
 	}
 	if err := l.commit(ctx, d); err != nil {

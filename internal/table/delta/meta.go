@@ -82,9 +82,13 @@ func (m *meta) addLeaves(at schema.Path, fields []arrow.Field) {
 
 // createMeta describes a new table that has def's columns, and more.
 func createMeta(def *table.Definition, more *arrow.Schema, now time.Time) (*meta, error) {
+	layout := "data"
+	if def.Bare {
+		layout = "."
+	}
 	m, err := newMeta(&metadata{
 		ID: uuid.NewString(), CreatedTime: now.UnixMilli(), SchemaString: `{"type":"struct","fields":[]}`,
-		Configuration: map[string]string{propLayout: "1", propLogRetention: "interval 7 days"},
+		Configuration: map[string]string{propLayout: layout, propLogRetention: "interval 7 days"},
 	})
 	for _, columns := range []*arrow.Schema{def.Schema, more} {
 		if err == nil && columns != nil {

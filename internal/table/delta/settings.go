@@ -39,7 +39,8 @@ const (
 )
 
 const (
-	// propLayout marks a table that Silt created or converted.
+	// propLayout marks a table that Silt created or converted. It is the directory
+	// that new files go under: "data", or "." for table.Definition.Bare.
 	propLayout             = "silt.layout"
 	propLogRetention       = "delta.logRetentionDuration"
 	propFileRetention      = "delta.deletedFileRetentionDuration"
@@ -114,7 +115,9 @@ func readSettings(def *table.Definition, config map[string]string) error {
 
 func readSetting(def *table.Definition, key, value string) (err error) {
 	switch key {
-	case propLayout, propStatsColumns, propStatsCount, propLogRetention:
+	case propLayout:
+		def.Bare = value == "."
+	case propStatsColumns, propStatsCount, propLogRetention:
 	case PropOrder:
 		entries, err := splitList(value)
 		if err == nil {

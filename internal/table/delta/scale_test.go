@@ -1,0 +1,109 @@
+package delta
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+	tt "github.com/siltdb/silt/internal/table/tabletest"
+)
+
+const liveFiles = 20
+
+// A churner commits copies of one file, each in place of the oldest once there
+// are liveFiles of them, as steady writing and merging does.
+type churner struct {
+	log  *Log
+	file string
+}
+
+func newChurner(t testing.TB, l *Log) churner {
+	other, _ := newTable(t)
+	tt.Append(t, other, 1)
+	return churner{l, tt.Snapshot(t, other).Files[0].Path}
+}
+
+func (c churner) commit(t testing.TB) {
+	scratch, err := c.log.Scratch(t.Context(), "")
+	tt.Must(t, err)
+	defer scratch.Close()
+	change := &table.Change{Op: table.OpWrite, Add: []table.Staged{{Path: scratch.NewPath(), Partition: table.Partition{Dir: "data"}}}}
+	tt.Must(t, os.Link(c.file, change.Add[0].Path))
+	if files := tt.Snapshot(t, c.log).Files; len(files) == liveFiles {
+		change.Op, change.Remove = table.OpMerge, files[:1]
+	}
+	tt.Must(t, c.log.Commit(t.Context(), change))
+}
+
+// upTo commits until the table has a version, and vacuums on the way.
+func (c churner) upTo(t testing.TB, version int64) {
+	for v := tt.Snapshot(t, c.log).Version + 1; v <= version; v++ {
+		if v%25 == 0 {
+			vacuum(t, c.log, everything)
+		}
+		c.commit(t)
+	}
+}
+
+func TestWorkAndMemoryLevelOff(t *testing.T) {
+	l, _ := newTable(t)
+	disk, c := l.fsys.(*quickDisk), newChurner(t, l)
+	reader := open(t, storage.Disk, l.path)
+	// cost is that of opening the table, and of commits that span a checkpoint.
+	cost := func(from int64) (calls, bytes int64) {
+		c.upTo(t, from)
+		calls, bytes = disk.calls.Load(), disk.bytes.Load()
+		tt.Snapshot(t, reopen(t, l))
+		for range defaultCheckpointInterval {
+			c.commit(t)
+		}
+		tt.Snapshot(t, reader)
+		return disk.calls.Load() - calls, disk.bytes.Load() - bytes
+	}
+	earlyCalls, earlyBytes := cost(100)
+	lateCalls, lateBytes := cost(150 + reloadAfter)
+	if lateCalls > earlyCalls*21/20 || lateBytes > earlyBytes*21/20 {
+		t.Errorf("%d calls and %d bytes have become %d and %d", earlyCalls, earlyBytes, lateCalls, lateBytes)
+	}
+	for _, l := range []*Log{l, reader} {
+		if tt.Snapshot(t, l); len(l.state.files) != liveFiles || len(l.state.tombstones) > 2*defaultCheckpointInterval {
+			t.Errorf("%d files and %d tombstones are in memory", len(l.state.files), len(l.state.tombstones))
+		}
+	}
+}
+
+func TestVacuumSparesReadersItsTombstones(t *testing.T) {
+	l, _ := newTable(t)
+	c := newChurner(t, l)
+	for range 2 * defaultCheckpointInterval {
+		c.commit(t)
+	}
+	vacuum(t, l, everything)
+	again := reopen(t, l)
+	if tt.Snapshot(t, again); len(again.state.tombstones) > 0 {
+		t.Errorf("%d tombstones", len(again.state.tombstones))
+	}
+}
+
+// BenchmarkHistory opens, and commits to, tables that differ only in the length
+// of their logs.
+func BenchmarkHistory(b *testing.B) {
+	for _, commits := range []int64{100, 10_000} {
+		l, _ := newTable(b)
+		c := newChurner(b, l)
+		c.upTo(b, commits)
+		b.Run(fmt.Sprintf("open/%d", commits), func(b *testing.B) {
+			for b.Loop() {
+				tt.Snapshot(b, open(b, storage.Disk, l.path))
+			}
+		})
+		b.Run(fmt.Sprintf("commit/%d", commits), func(b *testing.B) {
+			c.log = open(b, storage.Disk, l.path)
+			for b.Loop() {
+				c.commit(b)
+			}
+		})
+	}
+}

@@ -1,0 +1,139 @@
+package tabletest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/storage/crashfs"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// EveryStep calls try for the steps 0, 1, 2… until it reports that there was no
+// such step. Each gets a test of its own, at whose end crashfs frees its descriptors.
+func EveryStep(t *testing.T, try func(t *testing.T, step int) (reached bool)) {
+	for step, reached := 0, true; reached && !t.Failed(); step++ {
+		t.Run(strconv.Itoa(step), func(t *testing.T) {
+			reached = try(t, step)
+		})
+	}
+}
+
+// life creates a table, writes the ids 0 and 1, merges them and reclaims the space.
+// It stops at the first error, and returns how many writes succeeded.
+func (s subject) life(t *testing.T, fsys storage.FS) (acked int, err error) {
+	ctx, log := t.Context(), s.openOn(t, fsys)
+	for id := range 2 {
+		if err := Commit(ctx, fsys, log, Rows(int64(id)), table.Change{}); err != nil {
+			return id, err
+		}
+	}
+	if err := Merge(ctx, fsys, log); err != nil {
+		return 2, err
+	}
+	return 2, s.Reclaim(ctx, log)
+}
+
+// survives checks that a table holds the first acked ids, and perhaps the next
+// if that is in doubt, and that it goes on working.
+func (s subject) survives(t *testing.T, acked int, inDoubt bool) {
+	t.Helper()
+	log := s.open(t)
+	var ids []int64
+	if snap, err := log.Snapshot(t.Context(), table.ReadOptions{}); !errors.Is(err, table.ErrNotFound) {
+		Must(t, err)
+		ids = IDs(t, snap)
+	}
+	if !slices.Equal(ids, Range(acked)) && (!inDoubt || !slices.Equal(ids, Range(acked+1))) {
+		t.Fatalf("after %d writes the table holds %v", acked, ids)
+	}
+	Append(t, log, int64(len(ids)))
+	Must(t, s.Reclaim(t.Context(), log))
+	Expect(t, s.open(t), Range(len(ids)+1)...)
+	if acked > 0 { // A creator that failed can leave files that no table knows.
+		s.expectClean(t)
+	}
+}
+
+func crashAtEveryStep(t *testing.T, s subject) {
+	EveryStep(t, func(t *testing.T, step int) bool {
+		s := s.at(t.TempDir())
+		disk := crashfs.New(t, s.root)
+		disk.CrashAt(step)
+		acked, _ := s.life(t, disk)
+		// The last is a killed process, whose unsynced work is all there.
+		for _, root := range []string{disk.PowerCut(), disk.PartialCut(uint64(step)), s.root} {
+			s.at(root).survives(t, acked, true)
+		}
+		return disk.Failed()
+	})
+}
+
+func failureOfEveryStep(t *testing.T, s subject) {
+	EveryStep(t, func(t *testing.T, step int) bool {
+		s := s.at(t.TempDir())
+		disk := crashfs.New(t, s.root)
+		disk.FailAt(step, syscall.ENOSPC)
+		acked, err := s.life(t, disk)
+		if err != nil && !storage.IsFull(err) {
+			t.Errorf("the cause is lost in %q", err)
+		}
+		s.survives(t, acked, errors.Is(err, table.ErrOutcomeUnknown))
+		return disk.Failed()
+	})
+}
+
+// rivalAtEveryStep has a write, a merge and a clean-up arrive in the middle of a
+// write and a merge. The rival may have to wait for a lock, so it is given a
+// moment rather than waited for.
+func rivalAtEveryStep(t *testing.T, s subject) {
+	EveryStep(t, func(t *testing.T, step int) bool {
+		s := s.at(t.TempDir())
+		rival := s.filled(t, 2)
+		ctx, arrived := t.Context(), false
+		finished, finish := context.WithCancel(ctx)
+		disk := crashfs.New(t, s.root)
+		disk.Before(func(at crashfs.Step) error {
+			if at.N != step {
+				return nil
+			}
+			arrived = true
+			go func() {
+				defer finish()
+				err := Commit(ctx, storage.Disk, rival, Rows(3), table.Change{})
+				if err = errors.Join(err, ignoreConflict(Merge(ctx, storage.Disk, rival)), s.Reclaim(ctx, rival)); err != nil {
+					t.Error(err)
+				}
+			}()
+			select {
+			case <-finished.Done():
+			case <-time.After(25 * time.Millisecond):
+			}
+			return nil
+		})
+		log := s.openOn(t, disk)
+		err := errors.Join(Commit(ctx, disk, log, Rows(2), table.Change{}), ignoreConflict(Merge(ctx, disk, log)))
+		if !arrived {
+			finish()
+		}
+		<-finished.Done()
+		if Must(t, err); !arrived {
+			return false
+		}
+		s.expectClean(t)
+		Expect(t, s.open(t), 0, 1, 2, 3)
+		return true
+	})
+}
+
+func ignoreConflict(err error) error {
+	if errors.Is(err, table.ErrConflict) {
+		return nil
+	}
+	return err
+}
