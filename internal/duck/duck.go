@@ -27,7 +27,9 @@ type Options struct {
 
 // Open starts an in-memory instance that never downloads an extension and keeps
 // time in UTC. Each connection is new, and takes its temporary objects with it.
-func Open(ctx context.Context, opts Options) (*sql.DB, error) {
+func Open(ctx context.Context, opts Options) (*sql.DB, error) { return open(ctx, opts, "") }
+
+func open(ctx context.Context, opts Options, moreSettings string) (*sql.DB, error) {
 	settings := url.Values{
 		"autoinstall_known_extensions": {"false"},
 		"autoload_known_extensions":    {"false"},
@@ -40,7 +42,7 @@ func Open(ctx context.Context, opts Options) (*sql.DB, error) {
 	if opts.Threads > 0 {
 		settings.Set("threads", strconv.Itoa(opts.Threads))
 	}
-	connector, err := duckdb.NewConnector("?"+settings.Encode(), nil)
+	connector, err := duckdb.NewConnector("?"+settings.Encode()+moreSettings, nil)
 	if err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}

@@ -1,6 +1,10 @@
 package duck
 
-import "strings"
+import (
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+)
 
 // Ident quotes a name.
 func Ident(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -27,7 +31,27 @@ func File(path string) string { return String(globEscaper.Replace(path)) }
 // union_by_name among the options, the files must have the same columns.
 func ReadParquet(paths []string, options ...string) string {
 	options = append([]string{"hive_partitioning = false", "can_have_nan = true"}, options...)
-	return "read_parquet([" + join(paths, File, ", ") + "], " + strings.Join(options, ", ") + ")"
+	patterns := make([]*string, len(paths))
+	for i, path := range paths {
+		patterns[i] = new(globEscaper.Replace(path))
+	}
+	return "read_parquet(" + List(patterns) + ", " + strings.Join(options, ", ") + ")"
+}
+
+// List quotes a list of texts, in which nil is NULL.
+func List(items []*string) string {
+	quoted, valid := make([]string, len(items)), true
+	for i, item := range items {
+		if quoted[i] = "NULL"; item != nil {
+			quoted[i], valid = String(*item), valid && utf8.ValidString(*item)
+		}
+	}
+	// DuckDB's parser takes 20 µs a literal, so a long list goes as one.
+	if len(items) > 32 && valid {
+		text, _ := json.Marshal(items) // Strings cannot fail.
+		return "from_json(" + String(string(text)) + `, '["VARCHAR"]')`
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
 func join(items []string, quote func(string) string, sep string) string {

@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/google/uuid"
+
+	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/delta"
+)
+
+// A NewTable is what Create makes.
+type NewTable struct {
+	Schema     *arrow.Schema
+	Layout     table.Layout
+	Properties map[string]string
+	Rows       array.RecordReader // its first rows; may be nil
+	Limit      table.Limit        // on those that are sorted together
+}
+
+// Create makes a named Delta table with its first rows, in one commit, and
+// returns their number. If it fails there is no table. A name that is taken is
+// catalog.ErrExists.
+func (e *Engine) Create(ctx context.Context, database, name string, t NewTable) (int64, error) {
+	full, err := in(database).qualify(statement.ParseName(name))
+	if err != nil {
+		return 0, err
+	}
+	return e.createNamed(ctx, full, t)
+}
+
+func (e *Engine) createNamed(ctx context.Context, name catalog.Name, t NewTable) (rows int64, err error) {
+	if t.Schema.NumFields() == 0 {
+		return 0, fmt.Errorf("table %q %w: it has no columns", name, catalog.ErrInvalid)
+	}
+	def, err := table.Definition{Schema: t.Schema, Properties: t.Properties}.With(t.Layout)
+	if err != nil {
+		return 0, err
+	}
+	c, err := e.Catalog(ctx)
+	if err != nil {
+		return 0, err
+	}
+	id, err := c.Reserve(ctx, name)
+	if err != nil {
+		return 0, err
+	}
+	made := e.named(catalog.Table{Name: name, UUID: id})
+	rows, snap, err := e.fill(ctx, made.path, def, t)
+	if err = made.blame(err); err == nil {
+		_, err = c.CreateTable(ctx, name, id, columnsOf(snap))
+	}
+	if err == nil {
+		return rows, nil
+	}
+	// Whatever is left behind here, VACUUM DATABASE deletes.
+	if ctx := context.WithoutCancel(ctx); c.Abandon(ctx, id) == nil {
+		if _, err := c.TableByUUID(ctx, id); errors.Is(err, catalog.ErrNotFound) {
+			_ = storage.RemoveAll(e.opts.FS, made.path)
+		}
+	}
+	return 0, err
+}
+
+func (e *Engine) fill(ctx context.Context, path string, def *table.Definition, t NewTable) (int64, *table.Snapshot, error) {
+	log, err := delta.Open(e.opts.FS, path, delta.Options{Create: def, Logger: e.opts.Logger})
+	if err != nil {
+		return 0, nil, err
+	}
+	if def, err = log.Prepare(ctx, def.Schema); err != nil {
+		return 0, nil, err
+	}
+	rows, err := e.write(ctx, log, def, t.Rows, t.Limit, table.Change{Op: "CREATE TABLE"})
+	if err != nil {
+		return 0, nil, err
+	}
+	snap, err := log.Snapshot(ctx, table.ReadOptions{})
+	return rows, snap, err
+}
+
+func (r *run) createTable(ctx context.Context, s *statement.CreateTable) (out result, err error) {
+	name, err := r.scope.qualify(s.Table)
+	if err != nil {
+		return out, err
+	}
+	defer func() {
+		if s.IfNotExists && errors.Is(err, catalog.ErrExists) {
+			out, err = result{}, nil
+		}
+	}()
+	if _, err := r.find(ctx, r.scope, s.Table); err == nil { // Before a long query is run for nothing.
+		return out, fmt.Errorf("table %q %w", name, catalog.ErrExists)
+	}
+	t := NewTable{Layout: table.Layout{Order: s.Order, PartitionBy: s.PartitionBy}}
+	if t.Properties, err = properties(s.Settings); err != nil {
+		return out, err
+	}
+	session := r.begin()
+	defer session.Close()
+	if s.As == nil {
+		fields, err := session.Fields(ctx, s.Columns)
+		if err != nil {
+			return out, err
+		}
+		t.Schema = arrow.NewSchema(fields, nil)
+	} else {
+		columns, records, err := session.Select(ctx, s.As)
+		if err != nil {
+			return out, err
+		}
+		defer records.Close()
+		t.Schema, t.Rows = columns, records
+	}
+	session.Close()
+	r.release()
+	if err := completeTime(t.Properties, &table.Definition{Schema: t.Schema}); err != nil {
+		return out, err
+	}
+	n, err := r.createNamed(ctx, name, t)
+	if s.As == nil {
+		return out, err
+	}
+	return counted(n, err)
+}
+
+// Attach gives a name to the folder or Delta table at path. Its files stay the
+// user's: dropping the name never deletes them.
+func (e *Engine) Attach(ctx context.Context, database, name, path string) error {
+	full, err := in(database).qualify(statement.ParseName(name))
+	if err != nil {
+		return err
+	}
+	t := &target{label: path}
+	if t.path, err = filepath.Abs(path); err != nil {
+		return err
+	}
+	if rel, err := filepath.Rel(e.opts.Dir, t.path); err == nil {
+		if first, _, _ := strings.Cut(rel, "/"); uuid.Validate(first) == nil {
+			return fmt.Errorf("attaching %s %w: it belongs to a named table, and goes when that is dropped", path, catalog.ErrInvalid)
+		}
+	}
+	log, err := e.open(t)
+	if err != nil {
+		return err
+	}
+	snap, err := e.snapshot(ctx, t, log, table.ReadOptions{})
+	if err != nil {
+		return err
+	}
+	c, err := e.Catalog(ctx)
+	if err == nil {
+		_, err = c.Attach(ctx, full, t.path, columnsOf(snap))
+	}
+	return err
+}

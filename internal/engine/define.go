@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/query"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// unless drops an error that IF EXISTS or IF NOT EXISTS has asked to be spared.
+func unless(spare bool, kind, err error) error {
+	if spare && errors.Is(err, kind) {
+		return nil
+	}
+	return err
+}
+
+// place returns the database of a schema, or for anything else the request's.
+func (r *run) place(object statement.Object, name statement.Name) (database string, err error) {
+	switch {
+	case object == statement.Database && r.scope.sandbox:
+		return "", fmt.Errorf("creating or dropping a database is %w here", query.ErrForbidden)
+	case object == statement.Schema && len(name) == 2:
+		return r.scope.other(name[0])
+	case len(name) > 1:
+		return "", statement.Errorf("%q has too many parts for the name of a %s", name, schema.Fold(string(object)))
+	}
+	return r.scope.database, nil
+}
+
+func (r *run) create(ctx context.Context, s *statement.Create) error {
+	database, err := r.place(s.Object, s.Name)
+	if err != nil {
+		return err
+	}
+	c, err := r.Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	if s.Object == statement.Database {
+		err = c.CreateDatabase(ctx, s.Name.Last())
+	} else {
+		err = c.CreateSchema(ctx, database, s.Name.Last())
+	}
+	return unless(s.IfNotExists, catalog.ErrExists, err)
+}
+
+func (r *run) drop(ctx context.Context, s *statement.Drop) (err error) {
+	defer func() { err = unless(s.IfExists, catalog.ErrNotFound, err) }()
+	if s.Object == statement.Table {
+		c, t, err := r.entry(ctx, s.Name)
+		if err == nil {
+			_, err = c.DropTable(ctx, t.entry.Name)
+			r.forget(t)
+		}
+		return err
+	}
+	database, err := r.place(s.Object, s.Name)
+	if err != nil {
+		return err
+	}
+	c, err := r.catalogOf(ctx, schema.Fold(string(s.Object)), s.Name)
+	if err != nil {
+		return err
+	}
+	var dropped []catalog.Table
+	switch s.Object {
+	case statement.Database:
+		dropped, err = c.DropDatabase(ctx, s.Name.Last(), s.Cascade)
+	case statement.Schema:
+		dropped, err = c.DropSchema(ctx, database, s.Name.Last(), s.Cascade)
+	default:
+		err = c.DropFunction(ctx, database, s.Name.Last())
+	}
+	for _, entry := range dropped {
+		r.forget(r.named(entry))
+	}
+	return err
+}
+
+func (e *Engine) forget(t *target) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.logs, t.path)
+}
+
+// entry finds a table for a change to the catalog alone, which works on a damaged one too.
+func (r *run) entry(ctx context.Context, name statement.Name) (*catalog.Catalog, *target, error) {
+	if _, err := r.scope.qualify(name); err != nil {
+		return nil, nil, err
+	}
+	t, err := r.find(ctx, r.scope, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err := r.Catalog(ctx)
+	return c, t, err
+}
+
+func (r *run) undrop(ctx context.Context, s *statement.Undrop) error {
+	name, err := r.scope.qualify(s.Table)
+	if err != nil {
+		return err
+	}
+	c, err := r.catalogOf(ctx, "dropped table", name)
+	if err == nil {
+		_, err = c.UndropTable(ctx, name)
+	}
+	return err
+}
+
+func (r *run) rename(ctx context.Context, s *statement.Rename) error {
+	c, t, err := r.entry(ctx, s.Table)
+	if err != nil {
+		return err
+	}
+	to, err := r.scope.qualify(s.To)
+	if err != nil {
+		return err
+	}
+	if len(s.To) < 3 { // What the new name leaves out stays as it is.
+		to.Database = t.entry.Name.Database
+	}
+	if len(s.To) < 2 {
+		to.Schema = t.entry.Name.Schema
+	}
+	return c.RenameTable(ctx, t.entry.Name, to)
+}
+
+func (r *run) addColumn(ctx context.Context, s *statement.AddColumn) error {
+	t, log, err := r.loadDelta(ctx, r.scope, s.Table, "ADD COLUMN")
+	if err != nil {
+		return err
+	}
+	if s.Column.NotNull {
+		return statement.Errorf("a new column cannot be NOT NULL: the rows so far have no value for it")
+	}
+	session := r.begin()
+	defer session.Close()
+	fields, err := session.Fields(ctx, []statement.Column{s.Column})
+	if err != nil {
+		return err
+	}
+	if err := log.AddColumn(ctx, fields[0]); err != nil {
+		return t.blame(unless(s.IfNotExists, schema.ErrDuplicate, err))
+	}
+	_, err = r.snapshot(ctx, t, log, table.ReadOptions{}) // For information_schema.
+	return err
+}
+
+func (r *run) set(ctx context.Context, s *statement.Set) error {
+	t, log, err := r.loadDelta(ctx, r.scope, s.Table, "SET")
+	if err != nil {
+		return err
+	}
+	named, err := properties(s.Settings)
+	if err != nil {
+		return err
+	}
+	def, err := log.Definition(ctx)
+	if err == nil {
+		err = completeTime(named, def)
+	}
+	if err == nil {
+		err = log.SetProperties(ctx, named)
+	}
+	return t.blame(err)
+}
+
+func (r *run) createFunction(ctx context.Context, s *statement.CreateFunction) error {
+	session := r.begin()
+	defer session.Close()
+	if err := session.CheckFunction(ctx, s); err != nil {
+		return err
+	}
+	c, err := r.Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	return c.CreateFunction(ctx, r.scope.database, catalog.Function{Name: s.Name, Definition: s.SQL}, s.Replace)
+}

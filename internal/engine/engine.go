@@ -1,0 +1,123 @@
+// Package engine does what spans tables, the catalog and SQL. The library, the
+// command line and the server are doors to it.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"sync"
+
+	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/query"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// Options configure an Engine. The zero value serves tables by path only.
+type Options struct {
+	FS storage.FS // the local disk if nil
+	// Dir is the data directory. It is made when something is first put in it.
+	Dir string
+	// MemoryLimit, in bytes, bounds each write and merge, and queries together.
+	// The default is table.DefaultMemory.
+	MemoryLimit  int64
+	KeepManifest bool
+	Logger       *slog.Logger
+}
+
+// An Engine is safe for concurrent use, also beside others on the same tables.
+type Engine struct {
+	opts   Options
+	runner *query.Runner
+
+	mu      sync.Mutex
+	closed  bool
+	catalog *catalog.Catalog     // nil until needed
+	logs    map[string]table.Log // by absolute path
+}
+
+// New returns an engine. It starts nothing and touches no file.
+func New(opts Options) *Engine {
+	if opts.FS == nil {
+		opts.FS = storage.Disk
+	}
+	opts.MemoryLimit = cmp.Or(opts.MemoryLimit, table.DefaultMemory)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	// Without a working directory, the first use of Dir fails and says why.
+	if abs, err := filepath.Abs(opts.Dir); err == nil && opts.Dir != "" {
+		opts.Dir = abs
+	}
+	return &Engine{opts: opts, runner: query.NewRunner(opts.FS, opts.MemoryLimit), logs: map[string]table.Log{}}
+}
+
+// Close ends the engine's use. It may be called again.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil
+	}
+	e.closed = true
+	err := e.runner.Close()
+	if e.catalog != nil {
+		err = errors.Join(err, e.catalog.Close())
+	}
+	return err
+}
+
+// errNoCatalog means that nothing has a name yet.
+var errNoCatalog = errors.New("there is no catalog")
+
+// Catalog returns the catalog, and makes it if it is missing.
+func (e *Engine) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	if e.opts.Dir == "" {
+		return nil, fmt.Errorf("%w: names need a data directory, and none was given", table.ErrUnsupported)
+	}
+	return e.openCatalog(ctx, true)
+}
+
+// openCatalog fails with errNoCatalog rather than make one, unless told to.
+func (e *Engine) openCatalog(ctx context.Context, create bool) (_ *catalog.Catalog, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch path := filepath.Join(e.opts.Dir, "catalog.db"); {
+	case e.closed:
+		return nil, query.ErrClosed
+	case e.opts.Dir == "":
+		return nil, errNoCatalog
+	case e.catalog == nil:
+		if _, err := storage.Disk.Stat(path); !create && errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w in %s", errNoCatalog, e.opts.Dir)
+		}
+		e.catalog, err = catalog.Open(ctx, path)
+	}
+	return e.catalog, err
+}
+
+// catalogOf returns the catalog for work on something that must be in it.
+func (e *Engine) catalogOf(ctx context.Context, kind string, name any) (*catalog.Catalog, error) {
+	c, err := e.openCatalog(ctx, false)
+	if errors.Is(err, errNoCatalog) {
+		return nil, fmt.Errorf("%s %q %w: %w", kind, name, catalog.ErrNotFound, err)
+	}
+	return c, err
+}
+
+// list calls a method of the catalog for a database. With no catalog, the
+// default database is there and empty.
+func list[T any](ctx context.Context, e *Engine, database string,
+	method func(*catalog.Catalog, context.Context, string) ([]T, error),
+) ([]T, error) {
+	c, err := e.catalogOf(ctx, "database", database)
+	if errors.Is(err, errNoCatalog) && database == catalog.DefaultDatabase {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return method(c, ctx, database)
+}

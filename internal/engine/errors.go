@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/query"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/delta"
+	"github.com/siltdb/silt/internal/table/tracked"
+)
+
+// A Fault is a kind of failure that callers answer differently.
+type Fault int
+
+// The faults.
+const (
+	Internal    Fault = iota // damage, a failing disk, or anything not below
+	Invalid                  // the request cannot work as it is
+	NotFound                 // a name, path or version
+	Exists                   // a name is taken
+	Forbidden                // by Sandbox or ReadOnly
+	Conflict                 // other changes kept winning; nothing was done
+	Timeout                  // the request's, or its context's
+	OutOfMemory              // DuckDB's limit was too low
+)
+
+// Classify says what kind of failure an error of the engine's is.
+func Classify(err error) Fault {
+	is := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	switch {
+	case is(table.ErrOutcomeUnknown, table.ErrDamaged):
+		return Internal
+	case is(query.ErrForbidden):
+		return Forbidden
+	case is(context.DeadlineExceeded):
+		return Timeout
+	case is(duck.ErrOutOfMemory):
+		return OutOfMemory
+	case is(catalog.ErrNotFound, catalog.ErrPurged, table.ErrNotFound, delta.ErrNoVersion, delta.ErrExpired):
+		return NotFound
+	case is(catalog.ErrExists):
+		return Exists
+	case is(table.ErrConflict):
+		return Conflict
+	case is(statement.ErrInvalid, catalog.ErrInvalid, catalog.ErrNotEmpty, table.ErrUnsupported, table.ErrLayout, delta.ErrSetting,
+		delta.ErrConstraint, tracked.ErrTracked, schema.ErrOrder, schema.ErrDuplicate, schema.ErrTypeChanged, schema.ErrUnknownColumn):
+		return Invalid
+	}
+	return Internal
+}
+
+// A tableError names the table in an error from below, which knows only paths.
+type tableError struct {
+	target *target
+	cause  error
+}
+
+func (t *target) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &tableError{t, err}
+}
+
+func (e *tableError) Error() string { return fmt.Sprintf("table %q: %v", e.target.label, e.cause) }
+func (e *tableError) Unwrap() error { return e.cause }
+
+// conceal keeps the server's directories out of what a sandbox is told.
+func (r *run) conceal(err error) error {
+	if err == nil || !r.scope.sandbox {
+		return err
+	}
+	message := err.Error()
+	if failed, ok := errors.AsType[*tableError](err); ok {
+		message = strings.ReplaceAll(message, failed.target.path, "…")
+	}
+	if r.opts.Dir != "" {
+		message = strings.ReplaceAll(message, r.opts.Dir, "…")
+	}
+	return &concealed{message, err}
+}
+
+type concealed struct {
+	message string
+	cause   error
+}
+
+func (c *concealed) Error() string { return c.message }
+func (c *concealed) Unwrap() error { return c.cause }

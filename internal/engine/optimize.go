@@ -1,0 +1,28 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	"github.com/siltdb/silt/internal/merge"
+	"github.com/siltdb/silt/internal/query"
+	"github.com/siltdb/silt/internal/statement"
+)
+
+func (r *run) optimize(ctx context.Context, s *statement.Optimize) (*query.Values, error) {
+	t, log, err := r.load(ctx, r.scope, s.Table)
+	if err != nil {
+		return nil, err
+	}
+	report, err := merge.Run(ctx, r.opts.FS, log, merge.Options{Full: s.Full, MemoryLimit: r.opts.MemoryLimit})
+	if err != nil {
+		return nil, t.blame(err)
+	}
+	var notes []string
+	for _, note := range report.Notes {
+		notes = append(notes, note.Name+": "+note.Reason)
+	}
+	values := &query.Values{Columns: "files_before BIGINT, files_after BIGINT, bytes_before BIGINT, bytes_after BIGINT, notes VARCHAR"}
+	values.Add(report.Before.Files, report.After.Files, report.Before.Bytes, report.After.Bytes, strings.Join(notes, "\n"))
+	return values, nil
+}

@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/siltdb/silt/internal/query"
+	"github.com/siltdb/silt/internal/statement"
+)
+
+// A Request is SQL to run. Several statements run one after another, each as
+// its own commit, up to the first that fails. The last gives the result.
+type Request struct {
+	Database string // the default one if empty
+	SQL      string
+	Args     []any // for ?, $1 or, as sql.Named, $name; only with one statement
+
+	// Sandbox is for SQL from others. It takes one statement, which can reach the
+	// tables and functions of Database and nothing else.
+	Sandbox bool
+	// ReadOnly allows only queries.
+	ReadOnly bool
+	// Timeout, if above 0, limits the running, but not the reading of the result.
+	Timeout time.Duration
+	// Start and End, unless zero, keep a query to the rows with Start <= time < End,
+	// in each table that has a time column.
+	Start, End time.Time
+}
+
+// Query runs a request, and returns rows that can be read for as long as ctx
+// lasts. A statement that writes rows gives their count, and one that defines
+// something gives no columns.
+func (e *Engine) Query(ctx context.Context, req Request) (*query.Rows, error) {
+	var rows *query.Rows
+	err := e.serve(ctx, req, func(r *run, out result) (err error) {
+		switch rows = out.rows; {
+		case out.values != nil:
+			session := r.begin()
+			defer session.Close()
+			if rows, err = session.Values(ctx, out.values); err != nil {
+				return err
+			}
+		case rows == nil:
+			rows = &query.Rows{}
+		}
+		if err = rows.Open(ctx); err != nil {
+			_ = rows.Close()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rows, nil
+}
+
+// Exec runs a request, and returns how many rows its last statement inserted, updated or deleted.
+func (e *Engine) Exec(ctx context.Context, req Request) (affected int64, err error) {
+	err = e.serve(ctx, req, func(_ *run, out result) error {
+		affected = out.affected
+		out.discard()
+		return nil
+	})
+	return affected, err
+}
+
+// Export runs a request and writes its result. If the SQL fails, it writes nothing.
+func (e *Engine) Export(ctx context.Context, req Request, w io.Writer, format query.Format) error {
+	if _, err := query.ParseFormat(string(format)); err != nil {
+		return err
+	}
+	rows, err := e.Query(ctx, req)
+	if err != nil {
+		return err
+	}
+	return rows.Export(w, format)
+}
+
+// A result has rows, values or neither.
+type result struct {
+	rows     *query.Rows
+	values   *query.Values
+	affected int64
+}
+
+func counted(n int64, err error) (result, error) {
+	return result{values: query.Count(n), affected: n}, err
+}
+
+func (out result) discard() {
+	if out.rows != nil {
+		_ = out.rows.Close()
+	}
+}
+
+func (e *Engine) serve(ctx context.Context, req Request, finish func(*run, result) error) error {
+	statements, err := statement.Parse(req.SQL)
+	if err == nil {
+		err = req.admit(statements)
+	}
+	if err != nil {
+		return err
+	}
+	r := &run{Engine: e, req: req, scope: in(req.Database)}
+	r.scope.sandbox = req.Sandbox
+	limited := ctx
+	if req.Timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, req.Timeout)
+		defer cancel()
+	}
+	var out result
+	for i := 0; i < len(statements) && err == nil; i++ {
+		out.discard()
+		if out, err = r.statement(limited, statements[i]); err != nil && len(statements) > 1 {
+			err = fmt.Errorf("statement %d: %w", i+1, err)
+		}
+	}
+	if err == nil {
+		err = finish(r, out)
+	} else if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = fmt.Errorf("the statement ran past its limit of %v: %w", req.Timeout, err)
+	}
+	return r.conceal(err)
+}
+
+// admit refuses a request as a whole, before any of it runs.
+func (req Request) admit(statements []statement.Statement) error {
+	if len(statements) > 1 && req.Sandbox {
+		return fmt.Errorf("more than one statement is %w here", query.ErrForbidden)
+	} else if len(statements) > 1 && len(req.Args) > 0 {
+		return statement.Errorf("arguments go with one statement, and there are %d", len(statements))
+	}
+	for _, s := range statements {
+		q, reads := s.(*statement.Query)
+		if req.ReadOnly && (!reads || q.Copy) {
+			return fmt.Errorf("a statement that writes is %w here: access is read-only", query.ErrForbidden)
+		}
+		if !reads && (!req.Start.IsZero() || !req.End.IsZero()) {
+			return statement.Errorf("a time range goes only with a query; use WHERE")
+		}
+	}
+	return nil
+}
+
+func (r *run) statement(ctx context.Context, s statement.Statement) (out result, err error) {
+	defer r.release()
+	switch s := s.(type) {
+	case *statement.Query:
+		session := r.begin()
+		defer session.Close()
+		out.rows, err = session.Query(ctx, s)
+	case *statement.Insert:
+		return counted(r.insert(ctx, s))
+	case *statement.Change:
+		return counted(r.change(ctx, s, false))
+	case *statement.Truncate:
+		return counted(r.change(ctx, &statement.Change{Table: s.Table}, true))
+	case *statement.CreateTable:
+		return r.createTable(ctx, s)
+	case *statement.CreateFunction:
+		err = r.createFunction(ctx, s)
+	case *statement.Create:
+		err = r.create(ctx, s)
+	case *statement.Drop:
+		err = r.drop(ctx, s)
+	case *statement.Undrop:
+		err = r.undrop(ctx, s)
+	case *statement.Rename:
+		err = r.rename(ctx, s)
+	case *statement.AddColumn:
+		err = r.addColumn(ctx, s)
+	case *statement.Set:
+		err = r.set(ctx, s)
+	case *statement.Vacuum:
+		out.values, err = r.vacuumStatement(ctx, s)
+	case *statement.Optimize:
+		out.values, err = r.optimize(ctx, s)
+	}
+	return out, err
+}

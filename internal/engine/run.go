@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/query"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/delta"
+)
+
+// A run is a request being served.
+type run struct {
+	*Engine
+	req   Request
+	scope scope
+
+	pinned map[version]*query.Table // what the current statement has read
+}
+
+type version struct {
+	path   string
+	number int64 // -1 for the newest
+}
+
+func (r *run) begin() *query.Session {
+	return r.runner.Begin(query.Options{
+		Source: r.req.SQL, Args: r.req.Args, Resolver: resolver{r}, Sandbox: r.req.Sandbox, Start: r.req.Start, End: r.req.End,
+	})
+}
+
+func (r *run) release() {
+	for _, t := range r.pinned {
+		t.Snapshot.Release()
+	}
+	r.pinned = nil
+}
+
+// pin returns a table as the current statement sees it, under whatever name.
+func (r *run) pin(ctx context.Context, t *target, log table.Log, number int64) (_ *query.Table, err error) {
+	key := version{t.path, number}
+	if r.pinned[key] != nil {
+		return r.pinned[key], nil
+	}
+	pinned := &query.Table{Root: t.path}
+	if t.owned() {
+		pinned.Root = r.opts.Dir
+	}
+	if number < 0 {
+		pinned.Snapshot, err = r.snapshot(ctx, t, log, table.ReadOptions{Pin: true})
+	} else {
+		pinned.Snapshot, err = log.(*delta.Log).SnapshotAt(ctx, number, table.ReadOptions{Pin: true})
+		err = t.blame(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.pinned == nil {
+		r.pinned = map[version]*query.Table{}
+	}
+	r.pinned[key] = pinned
+	return pinned, nil
+}
+
+// A resolver is the query.Resolver of a run's statements.
+type resolver struct{ *run }
+
+func (r resolver) Table(ctx context.Context, name statement.Name, at query.At) (*query.Table, error) {
+	if at != (query.At{}) {
+		return r.past(ctx, name, at)
+	}
+	if values, err := r.system(ctx, name); err != nil || values != nil {
+		return &query.Table{Values: values}, err
+	}
+	t, log, err := r.load(ctx, r.scope, name)
+	if err == nil {
+		return r.pin(ctx, t, log, -1)
+	}
+	if len(name) == 1 && !r.scope.sandbox && r.isFiles(name[0]) {
+		return nil, nil
+	}
+	return nil, err
+}
+
+// isFiles reports whether a name that is no table's is that of a plain file, or a glob.
+func (r resolver) isFiles(name string) bool {
+	info, err := r.opts.FS.Stat(name)
+	if err != nil {
+		return strings.ContainsAny(name, "*?[")
+	}
+	return !info.IsDir() && strings.Contains(name, ".")
+}
+
+func (r resolver) past(ctx context.Context, name statement.Name, at query.At) (*query.Table, error) {
+	t, log, err := r.loadDelta(ctx, r.scope, name, "time travel")
+	if err != nil {
+		return nil, err
+	}
+	if at.Time != nil {
+		number, err := log.VersionAt(ctx, *at.Time)
+		if err != nil {
+			return nil, t.blame(err)
+		}
+		at.Version = &number
+	} else if *at.Version < 0 {
+		return nil, t.blame(fmt.Errorf("%w: %d", delta.ErrNoVersion, *at.Version))
+	}
+	return r.pin(ctx, t, log, *at.Version)
+}
+
+func (r resolver) Functions(ctx context.Context) (map[string]*statement.CreateFunction, error) {
+	stored, err := list(ctx, r.Engine, r.scope.database, (*catalog.Catalog).Functions)
+	if err != nil {
+		return nil, err
+	}
+	functions := make(map[string]*statement.CreateFunction, len(stored))
+	for _, f := range stored {
+		statements, err := statement.Parse(f.Definition)
+		if err != nil {
+			return nil, fmt.Errorf("stored function %q: %w", f.Name, err)
+		}
+		functions[schema.Fold(f.Name)], _ = statements[0].(*statement.CreateFunction)
+	}
+	return functions, nil
+}

@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/delta"
+)
+
+// settingNames are those that SQL may give without their prefix.
+var settingNames = []string{
+	delta.PropRetention, delta.PropTimeColumn, delta.PropTimeBucket, delta.PropOrder, delta.PropBloom,
+	delta.PropVacuumDelay, delta.PropMergeVacuumDelay,
+}
+
+// properties returns the table properties for the settings in WITH or SET. A
+// name with a dot is taken as it is, so only a typing error is refused.
+func properties(settings map[string]string) (map[string]string, error) {
+	named := make(map[string]string, len(settings))
+	for key, value := range settings {
+		if !strings.Contains(key, ".") {
+			short := key
+			if key = "silt." + schema.Fold(key); !slices.Contains(settingNames, key) {
+				return nil, statement.Errorf("unknown setting %q; expected one of %s",
+					short, strings.ReplaceAll(strings.Join(settingNames, ", "), "silt.", ""))
+			}
+		}
+		named[key] = value
+	}
+	return named, nil
+}
+
+// completeTime adds what new properties leave to be understood: the time column
+// for a retention, if there is only one that it can be, and a bucket for a new one.
+func completeTime(properties map[string]string, def *table.Definition) error {
+	column, given := properties[delta.PropTimeColumn]
+	if !given {
+		column = def.TimeColumn
+	}
+	if column == "" && properties[delta.PropRetention] != "" {
+		times := slices.DeleteFunc(def.Schema.Fields(), func(f arrow.Field) bool {
+			return f.Type.ID() != arrow.TIMESTAMP && f.Type.ID() != arrow.DATE32
+		})
+		if given || len(times) != 1 {
+			return statement.Errorf("a retention needs a time column to go by; add time_column = 'name'")
+		}
+		column = schema.Path{times[0].Name}.String()
+		properties[delta.PropTimeColumn] = column
+	}
+	if _, ok := properties[delta.PropTimeBucket]; !ok && column != "" && def.TimeBucket == "" {
+		properties[delta.PropTimeBucket] = string(table.Day)
+	}
+	return nil
+}

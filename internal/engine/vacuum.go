@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/query"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table/delta"
+)
+
+// droppedRetention is how long a dropped table can come back, unless RETAIN says.
+const droppedRetention = 7 * 24 * time.Hour
+
+// Vacuum deletes the files that a table no longer needs. A folder table keeps
+// no past, so there it only finishes what a crash or a long query left undone.
+func (e *Engine) Vacuum(ctx context.Context, database, ref string, opts delta.VacuumOptions) (*delta.VacuumReport, error) {
+	return e.vacuum(ctx, in(database), statement.ParseName(ref), opts)
+}
+
+func (e *Engine) vacuum(ctx context.Context, s scope, name statement.Name, opts delta.VacuumOptions) (*delta.VacuumReport, error) {
+	t, log, err := e.load(ctx, s, name)
+	if err != nil {
+		return nil, err
+	}
+	report := &delta.VacuumReport{}
+	if d, ok := log.(*delta.Log); ok {
+		report, err = d.Vacuum(ctx, opts)
+	} else if !opts.DryRun {
+		err = log.Tidy(ctx)
+	}
+	return report, t.blame(err)
+}
+
+func (r *run) vacuumStatement(ctx context.Context, s *statement.Vacuum) (*query.Values, error) {
+	opts := delta.VacuumOptions{Retain: s.Retain, DryRun: s.DryRun}
+	if s.Object == statement.Table {
+		report, err := r.vacuum(ctx, r.scope, s.Name, opts)
+		if err != nil {
+			return nil, err
+		}
+		values := &query.Values{Columns: "files_deleted BIGINT, bytes_deleted BIGINT, files_kept BIGINT"}
+		values.Add(len(report.Deleted), report.Bytes, report.Kept+report.Held)
+		return values, nil
+	}
+	database, err := r.scope.other(s.Name.String())
+	if err != nil {
+		return nil, err
+	}
+	n, err := r.purge(ctx, catalog.Expiry{Database: database, Orphans: !r.scope.sandbox}, opts)
+	values := &query.Values{Columns: "tables_deleted BIGINT"}
+	values.Add(n)
+	return values, err
+}
+
+// Purge deletes the dropped tables of all databases that are past their
+// retention, and returns their number.
+func (e *Engine) Purge(ctx context.Context) (int, error) {
+	n, err := e.purge(ctx, catalog.Expiry{}, delta.VacuumOptions{})
+	return n, unless(true, errNoCatalog, err)
+}
+
+// purge goes on past a table that it cannot delete, which the next call tries again.
+func (e *Engine) purge(ctx context.Context, batch catalog.Expiry, opts delta.VacuumOptions) (n int, failures error) {
+	batch.Before = time.Now().Add(-*cmp.Or(opts.Retain, new(droppedRetention)))
+	for {
+		expired, err := list(ctx, e, batch.Database, func(c *catalog.Catalog, ctx context.Context, _ string) ([]catalog.Dropped, error) {
+			return c.Expired(ctx, batch)
+		})
+		if err != nil || len(expired) == 0 {
+			return n, errors.Join(failures, err)
+		}
+		c, err := e.Catalog(ctx)
+		if err != nil {
+			return n, err
+		}
+		for _, d := range expired {
+			purged := opts.DryRun
+			if !purged {
+				purged, err = c.Purge(ctx, d, e.remove)
+				failures = errors.Join(failures, err)
+			}
+			if purged {
+				n++
+			}
+			batch.After = d.UUID
+		}
+	}
+}
+
+// remove deletes what the data directory holds of a table, and so never an attached one's files.
+func (e *Engine) remove(t catalog.Table) error {
+	err := errors.Join(e.removeTree(filepath.Join(e.opts.Dir, t.UUID)), storage.RemoveAll(e.opts.FS, filepath.Join(e.opts.Dir, "wal", t.UUID)))
+	if err != nil {
+		return err
+	}
+	return storage.Sync(e.opts.FS, e.opts.Dir) // The catalog is about to forget them.
+}
+
+// removeTree stops at a file that a query from before the drop still reads.
+func (e *Engine) removeTree(dir string) error {
+	entries, err := e.opts.FS.ReadDir(dir)
+	if err != nil {
+		return unless(true, fs.ErrNotExist, err)
+	}
+	for _, entry := range entries {
+		switch path := filepath.Join(dir, entry.Name()); {
+		case entry.IsDir():
+			err = e.removeTree(path)
+		case entry.Type().IsRegular():
+			err = storage.RemoveUnpinned(e.opts.FS, path)
+		default:
+			err = storage.Remove(e.opts.FS, path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return storage.Remove(e.opts.FS, dir)
+}

@@ -1,0 +1,136 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// targetName stands for the table that an UPDATE or DELETE changes.
+const targetName = "silt target"
+
+// Insert returns the rows that an INSERT adds to a table with these columns.
+// DuckDB runs it on an empty copy, so its rules for names and casts hold.
+func (s *Session) Insert(ctx context.Context, insert *statement.Insert, fields []arrow.Field) (*Records, error) {
+	stub := duck.Ident(s.reserve(insert.Table.Last()))
+	columns := make([]string, len(fields))
+	for i, f := range fields {
+		columns[i] = duck.Ident(f.Name) + " " + duck.TypeOf(f.Type).String()
+	}
+	s.setup = append(s.setup, "CREATE TEMP TABLE "+stub+" ("+strings.Join(columns, ", ")+")")
+	text, err := s.prepare(ctx, statement.Join(insert.With, statement.Own(" INSERT INTO "+stub+" "), insert.Rest), true)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.exec(ctx, text, s.Args...); err != nil {
+		return nil, err
+	}
+	return s.records(ctx, "FROM "+stub)
+}
+
+// A Rewrite is what an UPDATE or DELETE does to a table.
+type Rewrite struct {
+	Matched int64
+	Remove  []*table.File // those that hold a matching row
+	Add     *Records      // what takes their place; nil if nothing
+}
+
+// Change works out an UPDATE or DELETE. The user's expressions run once, and
+// leave the positions of the matching rows, so random() or now() cannot pick
+// one set of files and then another set of rows.
+func (s *Session) Change(ctx context.Context, change *statement.Change, target *Table) (*Rewrite, error) {
+	s.target = target
+	sc, err := layOut(target.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	query, assigned, err := matchQuery(change, sc.fields)
+	if err != nil {
+		return nil, err
+	}
+	if query, err = s.prepare(ctx, query, false); err != nil {
+		return nil, err
+	}
+	if err := s.store(ctx, query, s.Args...); err != nil {
+		return nil, err
+	}
+
+	rewrite := &Rewrite{}
+	var file int
+	var rows, distinct, doubled int64
+	counts := "SELECT " + fileColumn + ", count(*), count(DISTINCT " + rowColumn + ") FROM " + duck.Ident(resultName) + " GROUP BY 1 ORDER BY 1"
+	err = s.each(ctx, statement.Own(counts), nil, func() {
+		f := sc.snap.Files[file]
+		rewrite.Matched, rewrite.Remove, doubled = rewrite.Matched+rows, append(rewrite.Remove, f), doubled+rows-distinct
+		if len(assigned) > 0 || rows != f.Rows {
+			sc.kept = append(sc.kept, file)
+		}
+	}, &file, &rows, &distinct)
+	if err == nil && doubled > 0 {
+		err = statement.Errorf("SET gives some rows more than one value")
+	}
+	if err != nil || len(sc.kept) == 0 {
+		return rewrite, err
+	}
+	sc.positions = true
+	if err := sc.group(ctx, &s.runner.schemas); err != nil {
+		return nil, err
+	}
+	rewrite.Add, err = s.records(ctx, rewriteQuery(sc, assigned))
+	return rewrite, err
+}
+
+// matchQuery selects the position and new values of each matching row. It also
+// returns what it calls those values, by the positions of their columns.
+func matchQuery(change *statement.Change, fields []arrow.Field) (query statement.Text, assigned map[int]string, err error) {
+	own := statement.Own
+	label := duck.Ident(cmp.Or(change.Alias, (&reference{name: change.Table}).label()))
+	list := label + "." + fileColumn + ", " + label + "." + rowColumn
+	if change.From != nil { // A row may have several partners; any one counts.
+		list = "DISTINCT ON (" + list + ") " + list
+	}
+	query, assigned = statement.Join(change.With, own(" SELECT "+list)), map[int]string{}
+	for _, set := range change.Set {
+		i := schema.Index(fields, set.Column)
+		if i < 0 {
+			return nil, nil, statement.Errorf("table %q has no column %q; it has %s", change.Table, set.Column, schema.Names(fields))
+		} else if assigned[i] != "" {
+			return nil, nil, statement.Errorf("column %q is set twice", set.Column)
+		}
+		assigned[i] = fmt.Sprintf(`"silt value %d"`, i)
+		query = statement.Join(query, own(", CAST(("), set.Value, own(") AS "+duck.TypeOf(fields[i].Type).String()+") AS "+assigned[i]))
+	}
+	query = statement.Join(query, own(" FROM "+duck.Ident(targetName)+" AS "+label))
+	if change.From != nil {
+		query = statement.Join(query, own(", "), change.From)
+	}
+	if change.Where == nil {
+		return statement.Join(query, own(" WHERE true")), assigned, nil
+	}
+	return statement.Join(query, own(" WHERE ("), change.Where, own(")")), assigned, nil
+}
+
+// rewriteQuery selects the scan's rows with the matching ones changed, or with
+// nothing assigned, left out.
+func rewriteQuery(sc *scan, assigned map[int]string) string {
+	list := make([]string, len(sc.fields))
+	for i, f := range sc.fields {
+		if list[i] = "t." + duck.Ident(f.Name); assigned[i] != "" {
+			list[i] = fmt.Sprintf("CASE WHEN m.%s IS NULL THEN %s ELSE m.%s END AS %s", rowColumn, list[i], assigned[i], duck.Ident(f.Name))
+		}
+	}
+	join := "LEFT"
+	if len(assigned) == 0 {
+		join = "ANTI"
+	}
+	return fmt.Sprintf("SELECT %s FROM (%s) AS t %s JOIN %s AS m USING (%s, %s)",
+		strings.Join(list, ", "), sc.sql(), join, duck.Ident(resultName), fileColumn, rowColumn)
+}

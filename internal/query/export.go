@@ -1,0 +1,195 @@
+package query
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/storage"
+)
+
+// A Format is a way to write a result out.
+type Format string
+
+// The formats.
+const (
+	Aligned Format = "table"
+	CSV     Format = "csv"
+	JSON    Format = "json" // an array of objects
+	NDJSON  Format = "ndjson"
+	Parquet Format = "parquet"
+	Arrow   Format = "arrow" // an IPC stream
+)
+
+// ParseFormat checks a format's name.
+func ParseFormat(name string) (Format, error) {
+	switch f := Format(name); f {
+	case Aligned, CSV, JSON, NDJSON, Parquet, Arrow:
+		return f, nil
+	}
+	return "", fmt.Errorf("unknown format %q; expected table, csv, json, ndjson, parquet or arrow", name)
+}
+
+// Export writes the result, of which nothing may have been read, and closes it.
+// One that has no columns is [] in JSON, and otherwise nothing.
+func (r *Rows) Export(w io.Writer, format Format) (err error) {
+	defer r.Close()
+	out := bufio.NewWriterSize(w, 64<<10)
+	switch _, err = ParseFormat(string(format)); {
+	case err != nil, len(r.columns) == 0 && format != JSON:
+	case format == Aligned:
+		err = r.writeAligned(out)
+	case format == CSV:
+		err = r.writeCSV(out)
+	case format == Parquet:
+		err = r.writeParquet(out)
+	case format == Arrow:
+		err = r.writeArrow(out)
+	default:
+		err = r.writeJSON(out, format == JSON)
+	}
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// each calls row with each row's values, in a slice that it uses again.
+func (r *Rows) each(row func(values []any) error) error {
+	values, dest := make([]any, len(r.columns)), make([]any, len(r.columns))
+	for i := range dest {
+		dest[i] = &values[i]
+	}
+	for r.Next() {
+		if err := r.page.Scan(dest...); err != nil {
+			return err
+		}
+		if err := row(values); err != nil {
+			return err
+		}
+	}
+	return r.err
+}
+
+func (r *Rows) writeJSON(w *bufio.Writer, array bool) error {
+	keys := make([][]byte, len(r.columns))
+	for i, c := range r.columns {
+		keys[i] = append(duck.AppendString([]byte{','}, c.Name), ':')
+	}
+	var line []byte
+	err := r.each(func(values []any) error {
+		line = line[:0]
+		if array && r.read == 1 {
+			line = append(line, "[\n"...)
+		} else if array {
+			line = append(line, ",\n"...)
+		}
+		start := len(line)
+		for i, value := range values {
+			line = duck.AppendJSON(append(line, keys[i]...), r.columns[i].Type, value)
+		}
+		line[start] = '{'
+		if line = append(line, '}'); !array {
+			line = append(line, '\n')
+		}
+		_, err := w.Write(line)
+		return err
+	})
+	if err == nil && array && r.read == 0 {
+		_, err = w.WriteString("[]\n")
+	} else if err == nil && array {
+		_, err = w.WriteString("\n]\n")
+	}
+	return err
+}
+
+// writeCSV leaves a null empty, and quotes empty text. Package csv cannot tell them apart.
+func (r *Rows) writeCSV(w *bufio.Writer) error {
+	var line, cell []byte
+	write := func(values []any) error {
+		line = line[:0]
+		for i, value := range values {
+			if value != nil {
+				if cell = duck.AppendText(cell[:0], r.columns[i].Type, value); len(cell) > 0 && !bytes.ContainsAny(cell, "\",\r\n") {
+					line = append(line, cell...)
+				} else {
+					line = append(append(append(line, '"'), bytes.ReplaceAll(cell, []byte(`"`), []byte(`""`))...), '"')
+				}
+			}
+			line = append(line, ',')
+		}
+		line[len(line)-1] = '\n'
+		_, err := w.Write(line)
+		return err
+	}
+	header := make([]any, len(r.columns))
+	for i, c := range r.columns {
+		header[i] = c.Name
+	}
+	if err := write(header); err != nil {
+		return err
+	}
+	return r.each(write)
+}
+
+// forParquet replaces the types that DuckDB would write with a loss, or that readers do not know.
+var forParquet = map[string]string{
+	"HUGEINT": "DECIMAL(38,0)", "UHUGEINT": "DECIMAL(38,0)", `"NULL"`: "INTEGER", "BIGNUM": "VARCHAR", "INTERVAL": "VARCHAR",
+	"UUID": "VARCHAR", "JSON": "VARCHAR", "VARIANT": "VARCHAR", "TIMETZ": "VARCHAR", "BIT": "VARCHAR", "GEOMETRY": "VARCHAR",
+}
+
+// spool writes the result to a scratch file.
+func (r *Rows) spool(compression string) (path string, err error) {
+	r.endPage()
+	columns, err := r.session.describe(r.ctx)
+	if err != nil {
+		return "", err
+	}
+	return r.session.spool(r.ctx, selectAs(columns, func(i int) duck.Type { return columns[i].Type.Replace(forParquet) }), compression)
+}
+
+func (r *Rows) writeParquet(w io.Writer) error {
+	path, err := r.spool("zstd")
+	if err != nil {
+		return err
+	}
+	f, err := openOnce(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	_, err = io.Copy(w, f)
+	return err
+}
+
+func (r *Rows) writeArrow(w io.Writer) error {
+	path, err := r.spool(quickCompression)
+	if err != nil {
+		return err
+	}
+	records, err := readRecords(r.ctx, path)
+	if err != nil {
+		return err
+	}
+	defer records.Close()
+	stream := ipc.NewWriter(w, ipc.WithSchema(records.Schema()))
+	for records.Next() {
+		if err := stream.Write(records.RecordBatch()); err != nil {
+			return err
+		}
+	}
+	if err := records.Err(); err != nil {
+		return err
+	}
+	return stream.Close()
+}
+
+// openOnce opens a scratch file, which is gone once it is closed.
+func openOnce(path string) (storage.File, error) {
+	defer func() { _ = storage.Remove(storage.Disk, path) }()
+	return storage.Open(storage.Disk, path)
+}

@@ -1,0 +1,92 @@
+package query
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/table/delta"
+)
+
+func cast(sql string, to arrow.DataType) string {
+	return "CAST(" + sql + " AS " + duck.TypeOf(to).String() + ")"
+}
+
+// shown gives a field the type that users declared: UInt64 where Delta stores a decimal.
+func shown(f arrow.Field) arrow.Field {
+	switch t := f.Type.(type) {
+	case *arrow.Decimal128Type:
+		if f.Metadata.FindKey(delta.TypeKey) >= 0 {
+			return schema.Field(f.Name, arrow.PrimitiveTypes.Uint64)
+		}
+	case *arrow.ListType:
+		f.Type = arrow.ListOfField(shown(t.ElemField()))
+	case *arrow.MapType:
+		f.Type = arrow.MapOf(shown(t.KeyField()).Type, shown(t.ItemField()).Type)
+	case *arrow.StructType:
+		fields := t.Fields()
+		for i := range fields {
+			fields[i] = shown(fields[i])
+		}
+		f.Type = arrow.StructOf(fields...)
+	}
+	return f
+}
+
+// fit returns an expression that reads a file's value as the table's type.
+func fit(sql string, have, want arrow.DataType) string {
+	switch {
+	case duck.TypeOf(have).String() == duck.TypeOf(want).String():
+		return sql
+	case castable(have, want):
+		return cast(sql, want)
+	}
+	switch want := want.(type) {
+	case *arrow.ListType:
+		return fmt.Sprintf("list_transform(%s, lambda e: %s)", sql, fit("e", have.(*arrow.ListType).Elem(), want.Elem()))
+	case *arrow.MapType:
+		have := have.(*arrow.MapType)
+		return fmt.Sprintf("map_from_entries(list_transform(map_entries(%s), lambda e: {key: %s, value: %s}))",
+			sql, fit("e['key']", have.KeyType(), want.KeyType()), fit("e['value']", have.ItemType(), want.ItemType()))
+	case *arrow.StructType:
+		fields := have.(*arrow.StructType).Fields()
+		var members []string
+		for _, f := range want.Fields() {
+			value := cast("NULL", f.Type)
+			if i := schema.Index(fields, f.Name); i >= 0 {
+				value = fit(sql+"["+duck.String(fields[i].Name)+"]", fields[i].Type, f.Type)
+			}
+			members = append(members, duck.Ident(f.Name)+": "+value)
+		}
+		return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN {%s} END", sql, strings.Join(members, ", "))
+	}
+	return "decode(CAST(" + sql + " AS BLOB))"
+}
+
+// castable reports whether CAST does what fit should. It refuses structs with no
+// field in common, and escapes text that a file has not marked as such.
+func castable(have, want arrow.DataType) bool {
+	if have.ID() != want.ID() {
+		return have.ID() != arrow.BINARY || want.ID() != arrow.STRING
+	}
+	switch want := want.(type) {
+	case *arrow.ListType:
+		return castable(have.(*arrow.ListType).Elem(), want.Elem())
+	case *arrow.MapType:
+		have := have.(*arrow.MapType)
+		return castable(have.KeyType(), want.KeyType()) && castable(have.ItemType(), want.ItemType())
+	case *arrow.StructType:
+		fields, shared := want.Fields(), false
+		unfit := slices.ContainsFunc(have.(*arrow.StructType).Fields(), func(f arrow.Field) bool {
+			i := schema.Index(fields, f.Name)
+			shared = shared || i >= 0
+			return i >= 0 && (!sameName(f.Name, fields[i].Name) || !castable(f.Type, fields[i].Type))
+		})
+		return shared && !unfit
+	}
+	return true
+}

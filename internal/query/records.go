@@ -1,0 +1,170 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/storage"
+)
+
+// quickCompression is for files that are read once, at once.
+const quickCompression = "snappy"
+
+// Records are rows on their way into a table. They need no session.
+type Records struct {
+	array.RecordReader
+	io.Closer
+	Rows int64
+}
+
+// Select runs a query, and returns its rows in types that a table can hold.
+func (s *Session) Select(ctx context.Context, query statement.Text) (*arrow.Schema, *Records, error) {
+	columns, fields, err := s.selectFields(ctx, query)
+	if err != nil {
+		return nil, nil, err
+	}
+	records, err := s.records(ctx, selectAs(columns, func(i int) duck.Type { return duck.TypeOf(fields[i].Type) }))
+	return arrow.NewSchema(fields, nil), records, err
+}
+
+// Fields returns the fields that columns declare.
+func (s *Session) Fields(ctx context.Context, columns []statement.Column) ([]arrow.Field, error) {
+	query := statement.Own("SELECT ")
+	for _, c := range columns {
+		kind := c.Type
+		if t, err := schema.ParseType(kind.String()); err == nil { // Silt's own names.
+			kind = statement.Own(duck.TypeOf(t).String())
+		}
+		query = statement.Join(query, statement.Own("CAST(NULL AS "), kind, statement.Own(") AS "+duck.Ident(c.Name)+", "))
+	}
+	_, fields, err := s.selectFields(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range columns {
+		fields[i].Name, fields[i].Nullable = c.Name, !c.NotNull
+	}
+	if err := schema.CheckNames(fields); err != nil {
+		return nil, err
+	}
+	return fields, nil
+}
+
+func (s *Session) selectFields(ctx context.Context, query statement.Text) (columns []duck.Field, fields []arrow.Field, err error) {
+	if query, err = s.prepare(ctx, query, false); err != nil {
+		return nil, nil, err
+	}
+	if err := s.store(ctx, query, s.Args...); err != nil {
+		return nil, nil, err
+	}
+	if columns, err = s.describe(ctx); err != nil {
+		return nil, nil, err
+	}
+	fields, err = storedFields(columns)
+	return columns, fields, err
+}
+
+// storedNames are Silt's names for the flat types that hold DuckDB's without loss.
+var storedNames = map[string]string{
+	"BOOLEAN": "Bool", "TINYINT": "Int32", "SMALLINT": "Int32", "INTEGER": "Int32", "UTINYINT": "Int32", "USMALLINT": "Int32",
+	"UINTEGER": "Int64", "BIGINT": "Int64", "UBIGINT": "UInt64", "HUGEINT": "Decimal(38,0)", "UHUGEINT": "Decimal(38,0)",
+	"FLOAT": "Float32", "DOUBLE": "Float64", "DECIMAL": "Decimal", "VARCHAR": "String", "UUID": "String", "ENUM": "String",
+	"JSON": "String", "BLOB": "Bytes", "DATE": "Date",
+	"TIMESTAMP": "Timestamp", "TIMESTAMPTZ": "Timestamp", "TIMESTAMP_S": "Timestamp", "TIMESTAMP_MS": "Timestamp",
+}
+
+func storedFields(columns []duck.Field) ([]arrow.Field, error) {
+	fields := make([]arrow.Field, len(columns))
+	for i, c := range columns {
+		t, ok := storedType(c.Type)
+		if !ok {
+			return nil, statement.Errorf("column %q is %s, which a table cannot hold; cast it to another type", c.Name, c.Type)
+		}
+		fields[i] = schema.Field(c.Name, t)
+	}
+	return fields, nil
+}
+
+func storedType(t duck.Type) (arrow.DataType, bool) {
+	if name, ok := storedNames[t.Kind()]; ok {
+		if name == "Decimal" {
+			name += strings.TrimPrefix(t.Name, t.Kind())
+		}
+		flat, err := schema.ParseType(name)
+		return flat, err == nil
+	}
+	switch fields, err := storedFields(t.Fields); {
+	case err != nil || len(fields) == 0:
+	case t.Name == "LIST":
+		return schema.ListOf(fields[0].Type), true
+	case t.Name == "MAP" && !arrow.IsNested(fields[0].Type.ID()):
+		return arrow.MapOf(fields[0].Type, fields[1].Type), true
+	case t.Name == "STRUCT":
+		return arrow.StructOf(fields...), true
+	}
+	return nil, false
+}
+
+// selectAs returns a query for the stored result in other types.
+func selectAs(columns []duck.Field, as func(i int) duck.Type) string {
+	list := make([]string, len(columns))
+	for i, c := range columns {
+		list[i] = convert(duck.Ident(c.Name), c.Type, as(i)) + " AS " + duck.Ident(c.Name)
+	}
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + duck.Ident(resultName)
+}
+
+// records runs a query of Silt's own. Rows leave DuckDB through a Parquet file,
+// since the driver's Arrow interface would make users build with a tag.
+func (s *Session) records(ctx context.Context, query string) (*Records, error) {
+	path, err := s.spool(ctx, query, quickCompression)
+	if err != nil {
+		return nil, err
+	}
+	return readRecords(ctx, path)
+}
+
+func (s *Session) spool(ctx context.Context, query, compression string) (path string, err error) {
+	path = s.runner.scratch.NewPath()
+	sql := fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, COMPRESSION %s, USE_TMP_FILE false)", query, duck.String(path), compression)
+	if _, err = s.exec(ctx, statement.Own(sql)); err != nil {
+		_ = storage.Remove(storage.Disk, path)
+	}
+	return path, err
+}
+
+func readRecords(ctx context.Context, path string) (_ *Records, err error) {
+	f, err := openOnce(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = f.Close()
+		}
+	}()
+	parquet, err := file.NewParquetReader(f)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := pqarrow.NewFileReader(parquet, pqarrow.ArrowReadProperties{BatchSize: pageRows}, memory.DefaultAllocator)
+	if err != nil {
+		return nil, err
+	}
+	records, err := reader.GetRecordReader(ctx, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Records{records, f, parquet.NumRows()}, nil
+}

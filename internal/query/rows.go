@@ -1,0 +1,193 @@
+package query
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/statement"
+)
+
+const (
+	resultName = "silt result"
+	// pageRows is how many rows leave DuckDB's care at a time.
+	pageRows = 16384
+)
+
+var (
+	// plainType matches what the driver both names and reads rightly.
+	plainType = regexp.MustCompile(`^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|VARCHAR|BLOB|` +
+		`DATE|TIME|TIMESTAMP(TZ|_S|_MS|_NS)?|INTERVAL|UUID|ENUM)$`)
+	// forText is what other types are shown as, and forDriver what it is given.
+	forText   = map[string]string{"TIMESTAMPTZ_NS": "TIMESTAMP_NS", "TIME_NS": "VARCHAR", "VARIANT": "JSON", "GEOMETRY": "VARCHAR", "TYPE": "VARCHAR"}
+	forDriver = map[string]string{"JSON": "VARCHAR"} // It would round the numbers.
+)
+
+// Rows are a statement's result. It is complete before they are returned, and
+// DuckDB holds it, on disk if need be. The zero value has no columns.
+type Rows struct {
+	session *Session // nil once closed
+	plan    bool     // of EXPLAIN
+
+	ctx     context.Context
+	columns []duck.Field
+	list    string    // the select list of a page
+	page    *sql.Rows // nil at the end
+	read    int
+	err     error
+}
+
+// rows hands the connection, with the stored result, over to new Rows.
+func (s *Session) rows() *Rows {
+	owner := *s
+	s.db, s.conn = nil, nil
+	return &Rows{session: &owner}
+}
+
+// Open makes the rows ready to be read, for as long as ctx lasts.
+func (r *Rows) Open(ctx context.Context) error {
+	r.ctx = ctx
+	if r.session == nil {
+		return nil
+	}
+	// Most results need no casts, and so no statement to learn their types.
+	if r.turn("FROM " + duck.Ident(resultName) + fmt.Sprint(" LIMIT ", pageRows)); r.err != nil {
+		return r.err
+	}
+	types, err := r.page.ColumnTypes()
+	if err != nil {
+		return err
+	}
+	for _, t := range types {
+		r.columns = append(r.columns, duck.Field{Name: t.Name(), Type: duck.Type{Name: t.DatabaseTypeName()}})
+	}
+	if !slices.ContainsFunc(r.columns, func(c duck.Field) bool { return !plainType.MatchString(c.Type.Name) }) {
+		r.list = "*"
+		return nil
+	}
+	_ = r.page.Close()
+	if r.columns, err = r.session.describe(ctx); err != nil {
+		return err
+	}
+	list := make([]string, len(r.columns))
+	for i, c := range r.columns {
+		r.columns[i].Type = c.Type.Replace(forText)
+		list[i] = convert(fmt.Sprint("c", i), c.Type, r.columns[i].Type, r.columns[i].Type.Replace(forDriver))
+	}
+	r.list = strings.Join(list, ", ")
+	r.nextPage()
+	return r.err
+}
+
+// convert casts a value from the first type through the others.
+func convert(sql string, types ...duck.Type) string {
+	for i, t := range types[1:] {
+		if t.String() != types[i].String() {
+			sql = "CAST(" + sql + " AS " + t.String() + ")"
+		}
+	}
+	return sql
+}
+
+// describe returns the stored result's columns.
+func (s *Session) describe(ctx context.Context) (columns []duck.Field, err error) {
+	var name, kind string
+	var rest any
+	err = s.each(ctx, statement.Own("DESCRIBE "+duck.Ident(resultName)), nil, func() {
+		columns = append(columns, duck.Field{Name: name, Type: duck.ParseType(kind)})
+	}, &name, &kind, &rest, &rest, &rest, &rest)
+	return columns, err
+}
+
+func (r *Rows) nextPage() {
+	names := make([]string, len(r.columns)) // So that none hides rowid.
+	for i := range names {
+		names[i] = fmt.Sprint("c", i)
+	}
+	r.turn(fmt.Sprintf("SELECT %s FROM %s AS r(%s) WHERE rowid >= %d AND rowid < %d",
+		r.list, duck.Ident(resultName), strings.Join(names, ", "), r.read, r.read+pageRows))
+}
+
+func (r *Rows) turn(query string) {
+	if r.page, r.err = r.session.conn.QueryContext(r.ctx, query); r.err != nil {
+		r.err = r.session.blame(r.ctx, r.err, nil)
+	}
+}
+
+// Columns returns the columns' names. Repeated ones are numbered: a, a_1.
+func (r *Rows) Columns() []string {
+	names := make([]string, len(r.columns))
+	for i, c := range r.columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// Next moves to the next row. After the last, or an error, it closes the rows.
+func (r *Rows) Next() bool {
+	for fresh := r.read == 0; r.page != nil; fresh = true {
+		if r.page.Next() {
+			r.read++
+			return true
+		}
+		if r.err = r.page.Err(); r.err != nil || fresh || r.read%pageRows != 0 {
+			break
+		}
+		r.nextPage()
+	}
+	_ = r.Close()
+	return false
+}
+
+// Scan copies the row's values, as sql.Rows.Scan does. A *string takes any
+// value that is not null, as it would stand in CSV.
+func (r *Rows) Scan(dest ...any) error {
+	if r.page == nil {
+		return errors.New("there is no row to scan; call Next first")
+	}
+	dest = slices.Clone(dest)
+	for i, d := range dest[:min(len(dest), len(r.columns))] {
+		if text, ok := d.(*string); ok {
+			dest[i] = textScanner{text, r.columns[i].Type}
+		}
+	}
+	return r.page.Scan(dest...)
+}
+
+type textScanner struct {
+	into *string
+	typ  duck.Type
+}
+
+func (s textScanner) Scan(value any) error {
+	if value == nil {
+		return errors.New("it is NULL; scan into a sql.NullString or a pointer to a *string")
+	}
+	*s.into = string(duck.AppendText(nil, s.typ, value))
+	return nil
+}
+
+// Err returns what ended Next early.
+func (r *Rows) Err() error { return r.err }
+
+// Close frees the result. It may be called again.
+func (r *Rows) Close() error {
+	r.endPage()
+	if r.session != nil {
+		r.session.Close()
+		r.session = nil
+	}
+	return nil
+}
+
+func (r *Rows) endPage() {
+	if r.page != nil {
+		_ = r.page.Close()
+		r.page = nil
+	}
+}

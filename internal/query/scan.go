@@ -1,0 +1,258 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// The columns by which UPDATE and DELETE tell rows apart.
+const (
+	fileColumn = `"silt file"`
+	rowColumn  = `"silt row"`
+)
+
+// A scan reads some of a snapshot's files as one table.
+//
+// Files with equal schemas are read together, and the groups are united.
+// DuckDB's union_by_name would read each footer twice and round integers, and
+// its schema option fails on a struct that has gained a field.
+type scan struct {
+	snap       *table.Snapshot
+	fields     []arrow.Field   // the schema's
+	supplied   []arrow.Field   // columns that partitions give
+	mixed      map[string]bool // top-level columns whose type differs between files, by schema.Fold
+	kept       []int           // positions in snap.Files
+	groups     []*group
+	conditions []string
+	positions  bool // adds fileColumn and rowColumn
+}
+
+type group struct {
+	schema *arrow.Schema
+	files  []int
+	sample string // the path of one file with this schema, kept or not
+}
+
+func (s *Session) newScan(ctx context.Context, t *Table, ref *reference, params map[string]int) (*scan, error) {
+	if !slices.Contains(s.roots, t.Root) {
+		s.roots = append(s.roots, t.Root)
+	}
+	sc, err := layOut(t.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	p := &pruner{scan: sc, filter: ref.filter, label: ref.label(), args: s.Args, params: params, now: time.Now()}
+	tests := []test{p.compile(ref.filter.where)}
+	if c, err := schema.Find(sc.snap.Schema, sc.snap.TimeColumn); err == nil && sc.snap.TimeColumn != "" {
+		for _, limit := range []struct {
+			op string
+			at time.Time
+		}{{">=", s.Start}, {"<", s.End}} {
+			if at := limit.at.UTC(); !at.IsZero() {
+				sc.conditions = append(sc.conditions,
+					duck.Column(c.Path)+" "+limit.op+" TIMESTAMPTZ "+duck.String(at.Format(time.RFC3339Nano)))
+				tests = append(tests, p.compare(c.Path, limit.op, at))
+			}
+		}
+	}
+	mayMatch := all(tests)
+	for i, f := range sc.snap.Files {
+		if mayMatch(f) {
+			sc.kept = append(sc.kept, i)
+		}
+	}
+	return sc, sc.group(ctx, &s.runner.schemas)
+}
+
+// layOut finds a snapshot's columns.
+func layOut(snap *table.Snapshot) (*scan, error) {
+	sc := &scan{snap: snap, fields: Columns(snap)}
+	if !snap.Declared {
+		return sc, sc.unite()
+	}
+	for _, f := range sc.fields {
+		if slices.ContainsFunc(snap.PartitionBy, func(name string) bool { return schema.Same(name, f.Name) }) {
+			sc.supplied = append(sc.supplied, f)
+		}
+	}
+	return sc, nil
+}
+
+// Columns returns a table's columns in the types that queries show.
+func Columns(snap *table.Snapshot) []arrow.Field {
+	fields := snap.Schema.Fields()
+	for i, f := range fields {
+		fields[i] = shown(f)
+	}
+	return fields
+}
+
+// group sorts the kept files by their schemas.
+func (sc *scan) group(ctx context.Context, cache *schemaCache) error {
+	bySchema := map[*arrow.Schema]*group{}
+	groupOf := func(s *arrow.Schema, f *table.File) *group {
+		if bySchema[s] == nil {
+			bySchema[s] = &group{schema: s, sample: f.Path}
+			sc.groups = append(sc.groups, bySchema[s])
+		}
+		return bySchema[s]
+	}
+	if !sc.snap.Declared { // Skipped files have a say in the columns too.
+		for _, f := range sc.snap.Files {
+			groupOf(f.Schema, f)
+		}
+	}
+	files := make([]*table.File, len(sc.kept))
+	for i, k := range sc.kept {
+		files[i] = sc.snap.Files[k]
+	}
+	schemas, err := cache.read(ctx, files)
+	for i, s := range schemas {
+		g := groupOf(s, files[i])
+		g.files = append(g.files, sc.kept[i])
+	}
+	return err
+}
+
+func (sc *scan) sql() string {
+	var parts []string
+	for _, g := range sc.groups {
+		parts = append(parts, sc.read(g))
+	}
+	if len(parts) == 0 {
+		parts = append(parts, sc.nothing())
+	}
+	sql := strings.Join(parts, "\nUNION ALL BY NAME ")
+	if len(sc.conditions) > 0 {
+		sql = "FROM (" + sql + ") WHERE " + strings.Join(sc.conditions, " AND ")
+	}
+	return sql
+}
+
+func (sc *scan) nothing() string {
+	var columns []string
+	for _, f := range sc.fields {
+		columns = append(columns, cast("NULL", f.Type)+" AS "+duck.Ident(f.Name))
+	}
+	if sc.positions {
+		columns = append(columns, "0 AS "+fileColumn, "0 AS "+rowColumn)
+	}
+	if len(columns) == 0 {
+		columns = append(columns, `NULL AS "no columns yet"`)
+	}
+	return "SELECT " + strings.Join(columns, ", ") + " WHERE false"
+}
+
+// read returns the query for one group.
+func (sc *scan) read(g *group) string {
+	paths, where := []string{g.sample}, " WHERE false"
+	if len(g.files) > 0 {
+		paths, where = make([]string, len(g.files)), ""
+		for i, k := range g.files {
+			paths[i] = sc.snap.Files[k].Path
+		}
+	}
+	from, have := duck.ReadParquet(paths), g.schema.Fields()
+	names := make([]string, len(have))
+	for i, f := range have {
+		names[i] = duck.Ident(f.Name)
+	}
+	// A file's own columns would hide the reader's of the same name.
+	hides := schema.Index(have, "file_index") >= 0 || schema.Index(have, "file_row_number") >= 0
+	if hides {
+		for i := range names {
+			names[i] = "c" + strconv.Itoa(i)
+		}
+		from += " AS f(" + strings.Join(names, ", ") + ")"
+	}
+	columns := sc.columns(g, have, names)
+	if !hides && len(columns) >= len(names) && slices.Equal(columns[:len(names)], names) {
+		columns = append([]string{"*"}, columns[len(names):]...) // It is parsed sooner.
+	}
+	if sc.positions {
+		ids := perFile(g, "INTEGER", func(k int) *string { return new(strconv.Itoa(k)) })
+		columns = append(columns, ids+" AS "+fileColumn, "file_row_number AS "+rowColumn)
+	}
+	return "SELECT " + strings.Join(columns, ", ") + " FROM " + from + where
+}
+
+// columns returns a select list, given the files' fields and what SQL calls them.
+func (sc *scan) columns(g *group, have []arrow.Field, names []string) (list []string) {
+	add := func(sql, name string) {
+		if name = duck.Ident(name); sql != name {
+			sql += " AS " + name
+		}
+		list = append(list, sql)
+	}
+	if !sc.snap.Declared {
+		for i, f := range have {
+			add(names[i], f.Name)
+		}
+		for _, f := range sc.supplied {
+			if schema.Index(have, f.Name) < 0 {
+				add(sc.partitionValue(g, f), f.Name)
+			}
+		}
+		return list
+	}
+	for _, f := range sc.fields {
+		switch i := schema.Index(have, f.Name); {
+		case schema.Index(sc.supplied, f.Name) >= 0:
+			add(sc.partitionValue(g, f), f.Name)
+		case i < 0:
+			add(cast("NULL", f.Type), f.Name)
+		default:
+			add(fit(names[i], have[i].Type, f.Type), f.Name)
+		}
+	}
+	return list
+}
+
+func (sc *scan) partitionValue(g *group, f arrow.Field) string {
+	value := func(k int) *string { return partitionText(sc.snap.Files[k], f.Name) }
+	if f.Type.ID() == arrow.BINARY {
+		return "encode(" + perFile(g, "VARCHAR", value) + ")"
+	}
+	return perFile(g, duck.TypeOf(f.Type).String(), value)
+}
+
+// partitionText returns a file's value for a column, or nil for null. Of
+// directories that repeat a key, the innermost counts.
+func partitionText(f *table.File, column string) *string {
+	for _, v := range slices.Backward(f.Partition.Values) {
+		if !schema.Same(v.Column, column) {
+			continue
+		}
+		if v.Null {
+			break
+		}
+		return &v.Text
+	}
+	return nil
+}
+
+// perFile returns an expression for a value that depends on the file being read.
+func perFile(g *group, as string, value func(k int) *string) string {
+	values := make([]*string, len(g.files))
+	for i, k := range g.files {
+		values[i] = value(k)
+	}
+	differs := func(v *string) bool { return (v == nil) != (values[0] == nil) || v != nil && *v != *values[0] }
+	switch {
+	case slices.ContainsFunc(values, differs):
+		return fmt.Sprintf("CAST(%s AS %s[])[file_index::BIGINT + 1]", duck.List(values), as)
+	case len(values) == 0 || values[0] == nil:
+		return "CAST(NULL AS " + as + ")"
+	}
+	return "CAST(" + duck.String(*values[0]) + " AS " + as + ")"
+}

@@ -1,0 +1,85 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siltdb/silt/internal/footer"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// maxCachedFiles is when the cache starts afresh, which rids it of files that are gone.
+const maxCachedFiles = 100_000
+
+// A schemaCache knows the schemas of files whose table does not.
+type schemaCache struct {
+	fsys storage.FS
+
+	mu    sync.Mutex
+	files map[fileKey]*arrow.Schema
+	trees *footer.Trees
+}
+
+type fileKey struct {
+	path          string
+	size, modTime int64
+}
+
+// read returns each file's schema. Equal ones are one pointer.
+func (c *schemaCache) read(ctx context.Context, files []*table.File) ([]*arrow.Schema, error) {
+	key := func(f *table.File) fileKey { return fileKey{f.Path, f.Size, f.ModTime.UnixNano()} }
+	schemas := make([]*arrow.Schema, len(files))
+	c.mu.Lock()
+	if c.files == nil || len(c.files) > max(maxCachedFiles, 2*len(files)) {
+		c.files, c.trees = map[fileKey]*arrow.Schema{}, &footer.Trees{}
+	}
+	known, trees := c.files, c.trees
+	for i, f := range files {
+		if schemas[i] = f.Schema; f.Schema == nil {
+			schemas[i] = known[key(f)]
+		}
+	}
+	c.mu.Unlock()
+
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(runtime.GOMAXPROCS(0))
+	for i, f := range files {
+		if schemas[i] != nil {
+			continue
+		}
+		g.Go(func() (err error) {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if schemas[i], err = c.readFooter(trees, f.Path); err != nil {
+				return fmt.Errorf("%w: file %s: %w", table.ErrDamaged, f.Name, err)
+			}
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			known[key(f)] = schemas[i]
+			return nil
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	return schemas, nil
+}
+
+func (c *schemaCache) readFooter(trees *footer.Trees, path string) (*arrow.Schema, error) {
+	f, err := footer.ReadFile(c.fsys, path)
+	if err != nil {
+		return nil, err
+	}
+	typed, err := trees.Intern(f.Tree).Typed()
+	if err != nil {
+		return nil, err
+	}
+	return typed.Arrow, nil
+}

@@ -1,0 +1,229 @@
+package query
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// A Resolver says what names mean.
+type Resolver interface {
+	// Table returns the same Table whenever it is asked for the same one, and
+	// keeps it pinned while the session runs. It returns nil for a plain file,
+	// which DuckDB then reads by itself.
+	Table(ctx context.Context, name statement.Name, at At) (*Table, error)
+	// Functions returns the stored functions, by schema.Fold of their names.
+	Functions(ctx context.Context) (map[string]*statement.CreateFunction, error)
+}
+
+// At picks a table's past. The zero value means now.
+type At struct {
+	Version *int64
+	Time    *time.Time
+}
+
+// A Table is a Snapshot or Values.
+type Table struct {
+	Snapshot *table.Snapshot
+	Root     string // a directory that holds the snapshot's files, and that a sandbox may reach
+	Values   *Values
+}
+
+// Options describe one statement's run.
+type Options struct {
+	Source   string // the user's SQL, which errors quote
+	Args     []any
+	Resolver Resolver
+	// Sandbox confines the SQL to what the Resolver supplies.
+	Sandbox bool
+	// Start and End, unless zero, keep the rows with Start <= time < End, in
+	// each table that has a time column.
+	Start, End time.Time
+}
+
+// A Session runs one statement: call one of its methods, and then Close.
+type Session struct {
+	Options
+	runner *Runner
+	db     *sql.DB
+	conn   *sql.Conn // nil until needed, and once Rows has taken it
+
+	roots     []string
+	setup     []string          // statements that make the views and functions
+	taken     map[string]bool   // names of temporary tables and views
+	views     map[string]string // their names, by user's name and definition
+	functions map[string]*statement.CreateFunction
+	defined   map[string]bool // stored functions; false while the body is being read
+	target    *Table          // of an UPDATE or DELETE
+	notes     []string        // for EXPLAIN
+}
+
+// Begin returns a session. It does no work yet.
+func (r *Runner) Begin(opts Options) *Session {
+	return &Session{
+		Options: opts, runner: r,
+		taken: map[string]bool{resultName: true}, views: map[string]string{}, defined: map[string]bool{},
+	}
+}
+
+// Close ends the session, but not the Rows that it returned.
+func (s *Session) Close() {
+	if s.conn != nil {
+		_ = s.conn.Close()
+		s.db, s.conn = nil, nil
+	}
+}
+
+// Query runs a statement to its end, so that the Rows need no snapshot.
+func (s *Session) Query(ctx context.Context, q *statement.Query) (*Rows, error) {
+	if s.Sandbox && (q.Copy || q.Analyze) {
+		return nil, forbid("COPY or EXPLAIN ANALYZE")
+	}
+	text, err := s.prepare(ctx, q.Text, q.Copy)
+	switch {
+	case err != nil:
+		return nil, err
+	case q.Explain != nil:
+		return s.explain(ctx, statement.Join(q.Explain, statement.Own(" "), text))
+	case q.Copy:
+		n, err := s.exec(ctx, text, s.Args...)
+		if err != nil {
+			return nil, err
+		}
+		return s.Values(ctx, Count(n))
+	}
+	if err := s.store(ctx, text, s.Args...); err != nil {
+		return nil, err
+	}
+	return s.rows(), nil
+}
+
+// prepare checks a query, or with writes an INSERT or COPY, and makes what it
+// names. It returns the text to run.
+func (s *Session) prepare(ctx context.Context, text statement.Text, writes bool) (statement.Text, error) {
+	text, err := s.bind(ctx, text, writes, true)
+	if err != nil {
+		return nil, err
+	}
+	return text, s.setUp(ctx)
+}
+
+func (s *Session) setUp(ctx context.Context) error {
+	// The tables may lie where the connection that parsed cannot reach.
+	err := s.runner.connect(ctx, s)
+	if err == nil && len(s.setup) > 0 {
+		_, err = s.exec(ctx, statement.Own(strings.Join(s.setup, ";\n")))
+	}
+	return err
+}
+
+// store runs a query into a temporary table. The driver would hold the whole
+// result outside DuckDB's memory limit; a table counts against it, and spills.
+func (s *Session) store(ctx context.Context, query statement.Text, args ...any) error {
+	_, err := s.exec(ctx, statement.Join(statement.Own("CREATE TEMP TABLE "+duck.Ident(resultName)+" AS "), query), args...)
+	return err
+}
+
+func (s *Session) explain(ctx context.Context, text statement.Text) (*Rows, error) {
+	plan := &Values{Columns: "explain_key VARCHAR, explain_value VARCHAR"}
+	if len(s.notes) > 0 {
+		plan.Add("files", strings.Join(s.notes, "\n")+"\n")
+	}
+	var key, value string
+	if err := s.each(ctx, text, s.Args, func() { plan.Add(key, s.conceal(value)) }, &key, &value); err != nil {
+		return nil, err
+	}
+	rows, err := s.Values(ctx, plan)
+	if err == nil {
+		rows.plan = true
+	}
+	return rows, err
+}
+
+func (s *Session) open(ctx context.Context) error {
+	if s.conn != nil {
+		return nil
+	}
+	return s.runner.connect(ctx, s)
+}
+
+func (s *Session) exec(ctx context.Context, text statement.Text, args ...any) (int64, error) {
+	if err := s.open(ctx); err != nil {
+		return 0, err
+	}
+	result, err := s.conn.ExecContext(ctx, text.String(), args...)
+	if err != nil {
+		return 0, s.blame(ctx, err, text)
+	}
+	return result.RowsAffected()
+}
+
+// each scans every row of a small result into dest, and calls row unless it is nil.
+func (s *Session) each(ctx context.Context, text statement.Text, args []any, row func(), dest ...any) error {
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	rows, err := s.conn.QueryContext(ctx, text.String(), args...)
+	if err != nil {
+		return s.blame(ctx, err, text)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(dest...); err != nil {
+			return err
+		}
+		if row != nil {
+			row()
+		}
+	}
+	return rows.Err()
+}
+
+// blame sorts an error from running text by who is at fault.
+func (s *Session) blame(ctx context.Context, err error, text statement.Text) error {
+	err = duck.Decode(ctx, err)
+	e, ok := errors.AsType[*duck.Error](err)
+	if !ok {
+		// The driver has no values for its complaints about arguments.
+		if message := err.Error(); strings.Contains(message, "argument count") || strings.Contains(message, "could not bind") {
+			return statement.Errorf("the arguments do not fit the statement's parameters: %v", err)
+		}
+		return err
+	}
+	e.Message = s.conceal(e.Message)
+	switch e.Kind {
+	case "IO", "INTERNAL", "FATAL":
+		return err
+	case "Permission":
+		return forbid("reading a file outside the table")
+	}
+	return &statement.Error{Message: e.Error(), Source: s.Source, Position: text.Origin(e.Position)}
+}
+
+// conceal keeps the server's directories from a sandbox.
+func (s *Session) conceal(message string) string {
+	if s.Sandbox {
+		for _, root := range append([]string{s.runner.scratch.Dir()}, s.roots...) {
+			message = strings.ReplaceAll(message, root, "…")
+		}
+	}
+	return message
+}
+
+// reserve returns a name for a temporary object: the user's, if it is free.
+func (s *Session) reserve(wanted string) string {
+	name := wanted
+	for i := 2; s.taken[schema.Fold(name)]; i++ {
+		name = fmt.Sprintf("%s (%d)", wanted, i)
+	}
+	s.taken[schema.Fold(name)] = true
+	return name
+}

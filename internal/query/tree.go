@@ -1,0 +1,184 @@
+package query
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/statement"
+)
+
+// A node is an object in the tree that json_serialize_sql gives. What is
+// missing reads as empty.
+type node map[string]any
+
+func (n node) text(key string) string {
+	s, _ := n[key].(string)
+	return s
+}
+
+func (n node) child(key string) node {
+	child, _ := n[key].(map[string]any)
+	return child
+}
+
+func (n node) children(key string) []node {
+	items, _ := n[key].([]any)
+	children := make([]node, len(items))
+	for i, item := range items {
+		children[i], _ = item.(map[string]any)
+	}
+	return children
+}
+
+func (n node) texts(key string) []string {
+	items, _ := n[key].([]any)
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i], _ = item.(string)
+	}
+	return texts
+}
+
+// arguments returns a function's.
+func (n node) arguments() []node {
+	args := n.children("arguments")
+	for i, arg := range args {
+		args[i] = arg.child("expression")
+	}
+	return args
+}
+
+// walk visits each object in value, with the common table expressions that it can see.
+func walk(value any, ctes []string, visit func(n node, ctes []string)) {
+	switch v := value.(type) {
+	case []any:
+		for _, item := range v {
+			walk(item, ctes, visit)
+		}
+	case map[string]any:
+		n := node(v)
+		for _, cte := range n.child("cte_map").children("map") {
+			walk(cte["value"], ctes, visit)
+			ctes = append(slices.Clip(ctes), cte.text("key"))
+		}
+		visit(n, ctes)
+		for _, key := range slices.Sorted(maps.Keys(n)) {
+			switch {
+			case key == "right" && n.text("type") == "RECURSIVE_CTE_NODE":
+				walk(n[key], append(slices.Clip(ctes), n.text("cte_name")), visit)
+			case key != "cte_map":
+				walk(n[key], ctes, visit)
+			}
+		}
+	}
+}
+
+// A tree is a parsed statement.
+type tree struct {
+	root   node
+	params map[string]int // each parameter's position among the arguments, from 1
+	parsed statement.Text // what DuckDB saw, whose origins are positions in the statement
+}
+
+// each calls visit for each of the tree's nodes.
+func (t *tree) each(visit func(n node, ctes []string)) { walk(map[string]any(t.root), nil, visit) }
+
+// position returns where a node begins in the statement, or -1.
+func (t *tree) position(n node) int {
+	if location, ok := n["query_location"].(float64); ok {
+		return t.parsed.Origin(int(location))
+	}
+	return -1
+}
+
+// parse has DuckDB read a query, or with writes an INSERT or COPY.
+func (s *Session) parse(ctx context.Context, text statement.Text, writes bool) (*tree, error) {
+	sql := text.String()
+	t := &tree{parsed: statement.Whole(sql).Apply(plainPivots(sql)), params: map[string]int{}}
+	if writes { // Only queries have a tree.
+		t.parsed = statement.Join(statement.Own(`WITH "silt statement" AS (`), t.parsed, statement.Own(") SELECT 1"))
+	}
+	var data []byte
+	serialize := "SELECT json_serialize_sql(" + duck.String(t.parsed.String()) +
+		", skip_null := true, skip_empty := true, skip_default := true)::VARCHAR"
+	if err := s.each(ctx, statement.Own(serialize), nil, nil, &data); err != nil {
+		return nil, err
+	}
+	var top node
+	if err := json.Unmarshal(data, &top); err != nil {
+		return nil, statement.Errorf("the statement cannot be read: %v", err)
+	}
+	statements := top.children("statements")
+	if top.text("error_type") == "parser" {
+		position, err := strconv.Atoi(top.text("position"))
+		if err != nil {
+			position = -1
+		}
+		return nil, &statement.Error{Message: top.text("error_message"), Source: s.Source, Position: text.Origin(t.parsed.Origin(position))}
+	} else if len(statements) != 1 && s.Sandbox {
+		return nil, forbid("this kind of statement")
+	} else if len(statements) != 1 {
+		return nil, &statement.Error{Message: "this kind of statement is not supported here", Source: s.Source, Position: text.Origin(0)}
+	}
+	t.root = statements[0].child("node")
+	if writes {
+		t.root = t.root.child("cte_map").children("map")[0].child("value").child("query_node")
+	}
+	for _, param := range statements[0].children("named_param_map") {
+		position, _ := param["value"].(float64)
+		t.params[param.text("key")] = int(position)
+	}
+	return t, nil
+}
+
+// plainPivots turns PIVOT t ON a USING b into PIVOT t USING a, b. The first has
+// no tree, being several statements to DuckDB; the second names the same things.
+func plainPivots(sql string) (edits []statement.Edit) {
+	if !strings.Contains(strings.ToUpper(sql), "PIVOT") {
+		return nil
+	}
+	tokens := statement.Lex(sql)
+	for i, t := range tokens {
+		before := tokens.At(i - 1)
+		if !t.Is("PIVOT", "PIVOT_WIDER") || i > 0 && !before.Is("(", ")", "UNION", "ALL", "NAME", "EXCEPT", "INTERSECT") {
+			continue
+		}
+		on, using, dynamic := pivotClauses(tokens[i+1:])
+		if dynamic {
+			edits = append(edits, statement.Edit{Start: on.Start, End: on.End, SQL: " USING "})
+			if using.Kind != statement.End {
+				edits = append(edits, statement.Edit{Start: using.Start, End: using.End, SQL: ","})
+			}
+		}
+	}
+	return edits
+}
+
+// pivotClauses finds a pivot's ON and USING. It is dynamic unless each column
+// after ON lists its values.
+func pivotClauses(tokens statement.Tokens) (on, using statement.Token, dynamic bool) {
+	depth, unlisted := 0, 0
+	for i, t := range tokens {
+		if depth += t.Nesting(); depth < 0 || depth == 0 && t.Is("GROUP", "ORDER", "LIMIT", "UNION", "SELECT", "WHERE") {
+			break
+		}
+		switch {
+		case depth > 0 || using.Kind != statement.End:
+		case t.Is("ON"):
+			on, unlisted = t, 1
+		case on.Kind == statement.End:
+		case t.Is("USING"):
+			using = t
+		case t.Is(","):
+			unlisted++
+		case t.Is("IN") && !tokens.At(i+2).Is("SELECT", "FROM", "WITH"):
+			unlisted--
+		}
+	}
+	return on, using, unlisted > 0
+}

@@ -1,0 +1,152 @@
+package statement
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/siltdb/silt/internal/schema"
+)
+
+// maxRetainHours keeps a retention inside a time.Duration.
+const maxRetainHours = 2_000_000
+
+func (p *parser) object(among ...Object) Object {
+	names := make([]string, len(among))
+	for i, object := range among {
+		if p.accept(string(object)) || object == Function && p.accept("MACRO") {
+			return object
+		}
+		names[i] = string(object)
+	}
+	p.expected(strings.Join(names, " or "))
+	return ""
+}
+
+func (p *parser) create() Statement {
+	if p.accept("OR", "REPLACE") {
+		p.object(Function)
+		return p.createFunction(true)
+	}
+	object := p.object(Table, Schema, Database, Function)
+	if object == Function {
+		return p.createFunction(false)
+	}
+	ifNotExists := p.accept("IF", "NOT", "EXISTS")
+	if object != Table {
+		return &Create{object, p.name(), ifNotExists}
+	}
+	s := &CreateTable{Table: p.name(), IfNotExists: ifNotExists}
+	declared := p.peek().Is("(")
+	if declared {
+		p.list(func() { s.Columns = append(s.Columns, p.column()) })
+	}
+	for p.layout(s) {
+	}
+	if !declared {
+		p.expect("AS")
+		s.As = p.until("a query")
+	} else if len(s.Columns) == 0 {
+		p.fail("a table needs at least one column")
+	}
+	return s
+}
+
+// layout reads one clause of CREATE TABLE, if there is one.
+func (p *parser) layout(s *CreateTable) bool {
+	switch {
+	case s.PartitionBy == nil && p.accept("PARTITIONED", "BY"):
+		p.list(func() { s.PartitionBy = append(s.PartitionBy, p.word()) })
+	case s.Order == nil && p.accept("SORTED", "BY"):
+		p.list(func() {
+			s.Order = append(s.Order, schema.SortKey{Column: schema.Path(p.name()).String(), Descending: !p.accept("ASC") && p.accept("DESC")})
+		})
+	case s.Settings == nil && p.accept("WITH"):
+		s.Settings = p.settings()
+	default:
+		return false
+	}
+	return true
+}
+
+var constraints = []string{"DEFAULT", "PRIMARY", "UNIQUE", "CHECK", "REFERENCES", "FOREIGN", "CONSTRAINT", "GENERATED", "AS", "COLLATE"}
+
+func (p *parser) column() (c Column) {
+	if !p.peek().Is("PRIMARY", "UNIQUE", "CHECK", "FOREIGN", "CONSTRAINT") {
+		c.Name = p.word()
+		c.Type = p.until("a type", append([]string{",", "NOT", "NULL"}, constraints...)...)
+		c.NotNull = !p.accept("NULL") && p.accept("NOT", "NULL")
+	}
+	if p.peek().Is(constraints...) {
+		p.fail("a column takes a type and NOT NULL; defaults, keys and other constraints are not supported")
+	}
+	return c
+}
+
+func (p *parser) settings() map[string]string {
+	settings := map[string]string{}
+	p.list(func() {
+		key := p.name().String()
+		p.expect("=")
+		if t := p.peek(); !t.IsName() && t.Kind != Number {
+			p.expected("a value")
+		}
+		settings[key] = p.take().Value
+	})
+	return settings
+}
+
+func (p *parser) createFunction(replace bool) *CreateFunction {
+	s := &CreateFunction{Name: p.word(), Replace: replace}
+	p.list(func() { s.Params = append(s.Params, p.word()) })
+	p.expect("AS")
+	s.Table = p.accept("TABLE")
+	s.Body = p.until("an expression")
+	s.SQL = p.source[p.tokens[0].Start:p.tokens[len(p.tokens)-1].End]
+	return s
+}
+
+func (p *parser) drop() *Drop {
+	s := &Drop{Object: p.object(Table, Schema, Database, Function), IfExists: p.accept("IF", "EXISTS"), Name: p.name()}
+	s.Cascade = !p.accept("RESTRICT") && p.accept("CASCADE")
+	return s
+}
+
+func (p *parser) alter() Statement {
+	p.expect("TABLE")
+	table := p.name()
+	switch {
+	case p.accept("RENAME", "TO"):
+		return &Rename{table, p.name()}
+	case p.accept("ADD"):
+		p.accept("COLUMN")
+		ifNotExists := p.accept("IF", "NOT", "EXISTS")
+		return &AddColumn{table, p.column(), ifNotExists}
+	case p.accept("SET"):
+		return &Set{table, p.settings()}
+	}
+	p.expected("RENAME TO, ADD COLUMN or SET")
+	return nil
+}
+
+func (p *parser) vacuum() *Vacuum {
+	s := &Vacuum{Object: Database}
+	if !p.accept("DATABASE") {
+		p.accept("TABLE")
+		s.Object = Table
+	}
+	s.Name = p.name()
+	if p.accept("RETAIN") {
+		hours, err := strconv.ParseFloat(p.peek().Value, 64)
+		if p.peek().Kind != Number || err != nil || hours > maxRetainHours {
+			p.expected("a number of hours")
+		}
+		p.take()
+		if !p.accept("HOUR") {
+			p.expect("HOURS")
+		}
+		s.Retain = new(time.Duration(hours * float64(time.Hour)))
+	}
+	s.DryRun = p.accept("DRY", "RUN")
+	return s
+}
