@@ -32,8 +32,9 @@ type Options struct {
 
 // An Engine is safe for concurrent use, also beside others on the same tables.
 type Engine struct {
-	opts   Options
-	runner *query.Runner
+	opts    Options
+	runner  *query.Runner
+	merging chan struct{} // holds a token while a merge runs
 
 	mu      sync.Mutex
 	closed  bool
@@ -52,7 +53,7 @@ func New(opts Options) *Engine {
 	if abs, err := filepath.Abs(opts.Dir); err == nil && opts.Dir != "" {
 		opts.Dir = abs
 	}
-	return &Engine{opts: opts, runner: query.NewRunner(opts.FS, opts.MemoryLimit), logs: map[string]table.Log{}}
+	return &Engine{opts: opts, runner: query.NewRunner(opts.FS, opts.MemoryLimit), merging: make(chan struct{}, 1), logs: map[string]table.Log{}}
 }
 
 // Close ends the engine's use. It may be called again.

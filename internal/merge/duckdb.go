@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -32,18 +31,11 @@ func (j *job) request(output string) string {
 			options = []string{"union_by_name = true"}
 		}
 	}
-	query := "SELECT * FROM " + duck.ReadParquet(paths, options...)
-	var keys []string
+	var order schema.Order
 	for _, c := range j.out.Sorting {
-		direction := " ASC NULLS LAST"
-		if c.Descending {
-			direction = " DESC NULLS LAST"
-		}
-		keys = append(keys, duck.Column(j.shape.Tree.Leaves[c.ColumnIdx].Path)+direction)
+		order = append(order, schema.SortKey{Column: j.shape.Tree.Leaves[c.ColumnIdx].Path.String(), Descending: c.Descending})
 	}
-	if len(keys) > 0 {
-		query += " ORDER BY " + strings.Join(keys, ", ")
-	}
+	query := "SELECT * FROM " + duck.ReadParquet(paths, options...) + duck.OrderBy(order)
 	return fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE %d, WRITE_BLOOM_FILTER false)",
 		query, duck.String(output), column.GroupRows)
 }

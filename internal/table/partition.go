@@ -65,8 +65,8 @@ func NewPartition(bucket string, values []Value) (Partition, error) {
 	for _, v := range values {
 		segment := v.segment()
 		if len(segment) > maxName {
-			return Partition{}, fmt.Errorf("partition column %q: value %.40q… makes a directory name of %d bytes; the most is %d",
-				v.Column, v.Text, len(segment), maxName)
+			return Partition{}, fmt.Errorf("%w: partition column %q: value %.40q… makes a directory name of %d bytes; the most is %d",
+				ErrLayout, v.Column, v.Text, len(segment), maxName)
 		}
 		dir += "/" + segment
 	}

@@ -26,8 +26,10 @@ type edit struct {
 // readers, but across a crash only within each.
 func (l *Log) Commit(ctx context.Context, change *table.Change) error {
 	edits, err := l.split(change)
-	if err != nil || len(edits) == 0 {
+	if err != nil {
 		return err
+	} else if len(edits) == 0 {
+		return l.layOut(ctx) // A write of no rows leaves an empty table, not a missing one.
 	}
 	root, lock, err := l.lockRoot(ctx, storage.Exclusive)
 	if err != nil {

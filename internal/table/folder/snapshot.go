@@ -95,3 +95,16 @@ func (l *Log) Freeze(ctx context.Context, f func(*table.Snapshot) error) error {
 	}
 	return f(snap)
 }
+
+// HoldsFiles reports whether the path has any data file, live or not. Once it has
+// seen one, it costs next to nothing.
+func (l *Log) HoldsFiles(ctx context.Context) (bool, error) {
+	if _, ok := l.columns.covering(l.fsys, schema.Empty); ok {
+		return true, nil
+	}
+	if bare, err := l.bare(ctx); bare || err != nil {
+		return bare, err
+	}
+	snap, err := l.Snapshot(ctx, table.ReadOptions{ListOnly: true})
+	return err == nil && len(snap.Files)+len(snap.Strays) > 0, err
+}

@@ -1,0 +1,105 @@
+package silt
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/siltdb/silt/internal/engine"
+	"github.com/siltdb/silt/internal/table/delta"
+)
+
+// A DB is a data directory: a catalog of named Delta tables, beside which it works
+// on any table by its path. It is safe for concurrent use, also beside other
+// processes on the same directory.
+//
+// Wherever a method takes a table, that is a path if it holds a slash ("./events"),
+// and otherwise a name ("events", "schema.events").
+type DB struct {
+	opts     Options
+	engine   *engine.Engine
+	database string
+}
+
+// Open opens a data directory. It is made when something first gets a name.
+// The DB must be closed.
+func Open(dir string, opts Options) (*DB, error) {
+	if dir == "" {
+		return nil, fmt.Errorf("%w: the data directory is empty; expected a path", ErrOption)
+	}
+	e, err := opts.newEngine(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &DB{opts: opts, engine: e}, nil
+}
+
+// Close ends the use of the DB, and of all that Database returned. It may be called again.
+func (db *DB) Close() error { return db.engine.Close() }
+
+// Database returns the same DB, with names looked up in another database than "default".
+func (db *DB) Database(name string) *DB {
+	other := *db
+	other.database = name
+	return &other
+}
+
+// Query runs SQL, and returns the result of its last statement. Arguments stand
+// for ?, $1 or, as [database/sql.Named], $name.
+func (db *DB) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
+	return newRows(db.engine.Query(ctx, engine.Request{Database: db.database, SQL: sql, Args: args}))
+}
+
+// Exec runs SQL, and returns how many rows its last statement inserted, updated or deleted.
+func (db *DB) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
+	n, err := db.engine.Exec(ctx, engine.Request{Database: db.database, SQL: sql, Args: args})
+	return n, public(err)
+}
+
+// Attach gives a name to the folder or Delta table at path. Dropping the name
+// never deletes the files.
+func (db *DB) Attach(ctx context.Context, name, path string) error {
+	return public(db.engine.Attach(ctx, db.database, name, path))
+}
+
+// A ConvertReport says what Convert did. All is zero for a Delta table.
+type ConvertReport struct {
+	Kept      int // files that stay as they were
+	Rewritten int // files with types that Delta cannot hold; Vacuum deletes the originals
+	Rows      int64
+}
+
+// Convert turns a folder table into a Delta table, in place. After a crash the
+// table is whole in one format or the other, and Convert finishes the job.
+func (db *DB) Convert(ctx context.Context, table string) (ConvertReport, error) {
+	report, err := db.engine.Convert(ctx, db.database, table)
+	if err != nil {
+		return ConvertReport{}, public(err)
+	}
+	return ConvertReport(*report), nil
+}
+
+// VacuumOptions steer Vacuum.
+type VacuumOptions struct {
+	// Retain, if set, is how long replaced files are kept, in place of the table's
+	// delays. Versions that need the deleted files can no longer be read.
+	Retain *time.Duration
+	DryRun bool
+}
+
+// A VacuumReport says what Vacuum did, or would do.
+type VacuumReport struct {
+	Deleted []string // relative to the table's directory
+	Bytes   int64
+	Kept    int // replaced files that are not yet due
+	Held    int // files that are due, but that a query still reads
+}
+
+// Vacuum deletes the files that a table no longer needs.
+func (db *DB) Vacuum(ctx context.Context, table string, opts VacuumOptions) (VacuumReport, error) {
+	report, err := db.engine.Vacuum(ctx, db.database, table, delta.VacuumOptions(opts))
+	if err != nil {
+		return VacuumReport{}, public(err)
+	}
+	return VacuumReport(*report), nil
+}

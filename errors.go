@@ -1,0 +1,87 @@
+package silt
+
+import (
+	"errors"
+
+	"github.com/siltdb/silt/internal/decode/files"
+	"github.com/siltdb/silt/internal/decode/golang"
+	"github.com/siltdb/silt/internal/engine"
+	"github.com/siltdb/silt/internal/merge"
+	"github.com/siltdb/silt/internal/query"
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/tracked"
+)
+
+// Reasons to refuse a call, for [errors.Is]. A refused call writes nothing.
+var (
+	// ErrColumnCount means that columns, data and Fields do not match in number.
+	ErrColumnCount = golang.ErrColumnCount
+	// ErrUnknownColumn means that a name is not one of the table's.
+	ErrUnknownColumn = schema.ErrUnknownColumn
+	// ErrDuplicateColumn means that a column is named twice. Case does not count.
+	ErrDuplicateColumn = schema.ErrDuplicate
+	// ErrUnknownType means that Fields has a type that Silt does not.
+	ErrUnknownType = schema.ErrUnknownType
+	// ErrGoType means that a column's entry has a Go type that its field does not allow.
+	ErrGoType = golang.ErrGoType
+	// ErrRowCount means that the entries of data differ in length.
+	ErrRowCount = golang.ErrRowCount
+	// ErrValue means that a value does not fit its column, as invalid UTF-8 in a String.
+	ErrValue = golang.ErrValue
+	// ErrTypeChanged means that the table holds the column with another type.
+	ErrTypeChanged = schema.ErrTypeChanged
+	// ErrOrder means that the table cannot be sorted as asked.
+	ErrOrder = schema.ErrOrder
+	// ErrLayout means that a column cannot be a partition, time or Bloom filter column.
+	ErrLayout = table.ErrLayout
+	// ErrOption means that an option or an argument has a value that cannot be used.
+	ErrOption = files.ErrOption
+	// ErrTracked means that a path is in or under a table whose files Delta, Spark,
+	// Iceberg or Hudi keeps a list of.
+	ErrTracked = tracked.ErrTracked
+	// ErrUnsupported means that the table is sound, but Silt cannot do this to it.
+	ErrUnsupported = table.ErrUnsupported
+	// ErrNotFound means that there is no such table, database, schema or version.
+	ErrNotFound = errors.New("not found")
+	// ErrExists means that a name is taken.
+	ErrExists = errors.New("already exists")
+	// ErrClosed means that Close has been called.
+	ErrClosed = query.ErrClosed
+)
+
+// Failures, for [errors.Is].
+var (
+	// ErrDamaged means that a table's files, or its record of them, are broken.
+	ErrDamaged = table.ErrDamaged
+	// ErrUnreadable means that a merge left a file alone that it could not read.
+	// It merged the others.
+	ErrUnreadable = merge.ErrUnreadable
+	// ErrConflict means that other writers kept winning. Nothing was changed.
+	ErrConflict = table.ErrConflict
+	// ErrOutcomeUnknown means that the disk failed so that a write may or may not
+	// have happened. After any other error it has not, and may be sent again.
+	ErrOutcomeUnknown = table.ErrOutcomeUnknown
+)
+
+// public makes the several ways in which something is missing, or is there
+// already, answer to one error each.
+func public(err error) error {
+	if err == nil {
+		return nil
+	}
+	switch engine.Classify(err) {
+	case engine.NotFound:
+		return also{err, ErrNotFound}
+	case engine.Exists:
+		return also{err, ErrExists}
+	}
+	return err
+}
+
+type also struct {
+	error
+	kind error
+}
+
+func (a also) Unwrap() []error { return []error{a.error, a.kind} }

@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/decode/files"
+	"github.com/siltdb/silt/internal/query"
+	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/folder"
+)
+
+// An Import is files to add to a table.
+type Import struct {
+	Names  []string
+	Read   files.Options // but for Table, MemoryLimit and Progress
+	Layout table.Layout  // what is not set is as the table has it
+	// BatchRows, if above 0, is the most rows that are sorted into one file.
+	BatchRows int64
+	// Progress is told how much of the work is done, in units of no meaning.
+	Progress func(done, total int64)
+}
+
+// Imported says what an import did.
+type Imported struct {
+	Rows     int64
+	Warnings []string
+}
+
+// Import adds files' rows to a table, and makes the table if it is missing: a
+// folder table at a path, a Delta table under a name. It stores all or nothing.
+func (e *Engine) Import(ctx context.Context, database, ref string, im Import) (Imported, error) {
+	name := statement.ParseName(ref)
+	t, log, err := e.load(ctx, in(database), name)
+	switch {
+	case err == nil:
+		return e.importInto(ctx, t, log, im)
+	case name.IsPath() && errors.Is(err, table.ErrNotFound):
+		if log, err = folder.Open(e.opts.FS, t.path, folder.Options{Create: true}); err != nil {
+			return Imported{}, err
+		}
+		done, err := e.importInto(ctx, t, log, im)
+		if err != nil { // These go only if they are empty.
+			for _, dir := range []string{"tmp", "data", ""} {
+				_ = e.opts.FS.Remove(filepath.Join(t.path, dir))
+			}
+		}
+		return done, err
+	case errors.Is(err, catalog.ErrNotFound) && t == nil:
+		return e.importNew(ctx, database, ref, im)
+	}
+	return Imported{}, err
+}
+
+func (e *Engine) importInto(ctx context.Context, t *target, log table.Log, im Import) (Imported, error) {
+	snap, err := e.snapshot(ctx, t, log, table.ReadOptions{})
+	if err != nil {
+		return Imported{}, err
+	}
+	scratch, err := log.Scratch(ctx, "")
+	if err != nil {
+		return Imported{}, t.blame(err)
+	}
+	defer scratch.Close()
+	im.Read.Table = arrow.NewSchema(query.Columns(snap), nil)
+	rows, err := e.readFiles(ctx, scratch, im)
+	if err != nil {
+		return Imported{}, err
+	}
+	defer rows.Close()
+	done := Imported{Warnings: rows.Warnings()}
+	if rows.Rows() == 0 {
+		return done, nil
+	}
+	def, err := log.Prepare(ctx, rows.Schema())
+	if err == nil {
+		def, err = importLayout(def, im.Layout, snap.Declared)
+	}
+	if err == nil {
+		done.Rows, err = e.write(ctx, log, def, rows, table.Limit{Rows: im.BatchRows}, table.Change{})
+	}
+	if err == nil && t.entry.UUID != "" {
+		_, _ = e.snapshot(ctx, t, log, table.ReadOptions{}) // For the catalog's copy of the columns.
+	}
+	return done, t.blame(err)
+}
+
+// importLayout applies a layout. Of a table that declares one, it can only repeat it.
+func importLayout(def *table.Definition, layout table.Layout, declared bool) (*table.Definition, error) {
+	with, err := def.With(layout)
+	if err != nil || !declared {
+		return with, err
+	}
+	differs := func(what string, have any) error {
+		return fmt.Errorf("%w: the table exists, and its %s is %q; leave the option out", table.ErrLayout, what, have)
+	}
+	sorted := func(names []string) []string { return slices.Sorted(slices.Values(names)) }
+	switch {
+	case !slices.Equal(with.Order, def.Order):
+		return nil, differs("order", def.Order.Strings())
+	case !slices.Equal(sorted(with.PartitionBy), sorted(def.PartitionBy)):
+		return nil, differs("partitioning", def.PartitionBy)
+	case !slices.Equal(sorted(with.Bloom), sorted(def.Bloom)):
+		return nil, differs("list of Bloom filters", def.Bloom)
+	case with.TimeColumn != def.TimeColumn:
+		return nil, differs("time column", def.TimeColumn)
+	case layout.TimeBucket != "" && with.TimeBucket != def.TimeBucket:
+		return nil, differs("time bucket", def.TimeBucket)
+	}
+	return def, nil
+}
+
+func (e *Engine) importNew(ctx context.Context, database, name string, im Import) (Imported, error) {
+	if _, err := e.Catalog(ctx); err != nil { // Which makes the data directory.
+		return Imported{}, err
+	}
+	root := filepath.Join(e.opts.Dir, ".tmp")
+	if err := storage.SweepScratch(e.opts.FS, root); err != nil {
+		return Imported{}, err
+	}
+	scratch, err := storage.NewScratch(e.opts.FS, root)
+	if err != nil {
+		return Imported{}, err
+	}
+	defer scratch.Close()
+	rows, err := e.readFiles(ctx, scratch, im)
+	if err != nil {
+		return Imported{}, err
+	}
+	defer rows.Close()
+	n, err := e.Create(ctx, database, name, NewTable{Schema: rows.Schema(), Layout: im.Layout, Rows: rows, Limit: table.Limit{Rows: im.BatchRows}})
+	return Imported{n, rows.Warnings()}, err
+}
+
+// readFiles counts parsing as the first half of the work, and writing as the second.
+func (e *Engine) readFiles(ctx context.Context, scratch *storage.Scratch, im Import) (*watchedReader, error) {
+	const half = 500
+	report := func(base, done, total int64) {
+		if im.Progress != nil && total > 0 {
+			im.Progress(base+int64(half*float64(done)/float64(total)), 2*half)
+		}
+	}
+	im.Read.MemoryLimit, im.Read.Progress = e.opts.MemoryLimit, func(done, total int64) { report(0, done, total) }
+	rows, err := files.Open(ctx, e.opts.FS, scratch, im.Names, im.Read)
+	if err != nil {
+		return nil, err
+	}
+	return &watchedReader{Reader: rows, report: func(done int64) { report(half, done, rows.Rows()) }}, nil
+}
+
+type watchedReader struct {
+	*files.Reader
+	done   int64
+	report func(rows int64)
+}
+
+func (r *watchedReader) Next() bool {
+	r.report(r.done)
+	if !r.Reader.Next() {
+		return false
+	}
+	r.done += r.RecordBatch().NumRows()
+	return true
+}

@@ -1,0 +1,136 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siltdb/silt/internal/column"
+	"github.com/siltdb/silt/internal/footer"
+	"github.com/siltdb/silt/internal/merge"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// A Finding is something to say about one file.
+type Finding struct{ File, Problem string }
+
+// A Report is the result of a check.
+type Report struct {
+	Files       int
+	Rows, Bytes int64
+	Damage      []Finding
+	Strays      []Finding // files that are not live
+}
+
+// Check reads every value of every live file, and holds it against what the
+// file's footer and the table say. Progress, which may be nil, counts bytes.
+func Check(ctx context.Context, fsys storage.FS, log table.Log, progress func(done, total int64)) (*Report, error) {
+	snap, err := log.Snapshot(ctx, table.ReadOptions{Pin: true, Strays: true})
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, table.ErrDamaged) {
+		// What is missing cannot be pinned, but can be named.
+		snap, err = log.Snapshot(ctx, table.ReadOptions{Strays: true})
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer snap.Release()
+	report := &Report{Files: len(snap.Files)}
+	for _, f := range snap.Files {
+		report.Rows, report.Bytes = report.Rows+max(f.Rows, 0), report.Bytes+f.Size
+	}
+	for _, s := range snap.Strays {
+		report.Strays = append(report.Strays, Finding{s.Name, s.Reason})
+	}
+
+	problems := make([]error, len(snap.Files))
+	var mu sync.Mutex
+	var done int64
+	var g errgroup.Group
+	g.SetLimit(runtime.GOMAXPROCS(0))
+	for i, f := range snap.Files {
+		g.Go(func() error {
+			problems[i] = checkFile(ctx, fsys, f)
+			mu.Lock()
+			defer mu.Unlock()
+			if done += f.Size; progress != nil {
+				progress(done, report.Bytes)
+			}
+			return ctx.Err()
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	for i, problem := range problems {
+		if problem != nil {
+			report.Damage = append(report.Damage, Finding{snap.Files[i].Name, problem.Error()})
+		}
+	}
+	return report, nil
+}
+
+func checkFile(ctx context.Context, fsys storage.FS, file *table.File) error {
+	if err := errors.Join(ctx.Err(), file.Err); err != nil {
+		return err
+	}
+	r, err := storage.Open(fsys, file.Path)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if info, err := r.Stat(); err != nil {
+		return err
+	} else if info.Size() != file.Size {
+		return fmt.Errorf("it has %d bytes, and the table says %d", info.Size(), file.Size)
+	}
+	f, err := footer.Read(r, file.Size)
+	if err != nil {
+		return err
+	}
+	if file.Rows >= 0 && f.Rows != file.Rows {
+		return fmt.Errorf("it has %d rows, and the table says %d", f.Rows, file.Rows)
+	}
+	if err := readAll(ctx, r, file.Size, f); err != nil {
+		return err
+	}
+	if contradiction, err := merge.Contradiction(fsys, file, f); err != nil {
+		return err
+	} else if contradiction != "" {
+		return errors.New(contradiction)
+	}
+	// To other writers, the order in a footer is that within each row group.
+	order := table.DeclaredOrder(f)
+	if len(order) == 0 || !f.BySilt() && (len(f.RowGroups) > 1 || f.Sorting()[0].NullsFirst) {
+		return nil
+	}
+	sorted, err := merge.IsSorted(ctx, fsys, file, f, order)
+	if err == nil && !sorted {
+		err = fmt.Errorf("its rows are not in the order that it declares: %s", order)
+	}
+	return err
+}
+
+func readAll(ctx context.Context, r storage.File, size int64, f *footer.Footer) error {
+	const step = 4096
+	columns, err := column.Open(r, size)
+	if err != nil {
+		return err
+	}
+	for _, v := range column.NewVectors(f.Tree) {
+		reader := columns.Column(v.Leaf)
+		for left := f.Rows; left > 0; left -= step {
+			v.Reset()
+			if err := errors.Join(reader.Read(v, int(min(left, step))), ctx.Err()); err != nil {
+				return err
+			}
+		}
+		reader.Close()
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+// Package silt is a merge tree over Parquet. Small writes land durably as small
+// sorted files, merges turn them into large sorted ones, and DuckDB queries them.
+// A table is a plain folder or a Delta Lake table, so other tools read it as it is.
+//
+// A [MergeTree] stores columns or structs in a table at a path. A [DB] adds named
+// tables, SQL that changes data, and all that the command line does.
+package silt
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/siltdb/silt/internal/engine"
+)
+
+// Table describes a table at a path.
+type Table struct {
+	// Name is for messages and logs.
+	Name string
+	// Path is the table's directory. It is made by the first Store.
+	Path string
+	// Fields are pairs of a name and a type: Bool, Int32, Int64, UInt64, Float32,
+	// Float64, Decimal(p,s), String, Bytes, Date, Timestamp, List(T),
+	// Struct(name T, …) or Map(K, V). Any value may be null.
+	Fields [][2]string
+	// OrderBy lists names or paths of columns, each optionally followed by
+	// " DESC". It is never SQL. Nulls sort last.
+	OrderBy []string
+	// PartitionBy lists columns whose values each get a directory.
+	PartitionBy []string
+	// Bloom lists columns that get Bloom filters, which speed up the search for
+	// one value in a column that is not sorted.
+	Bloom []string
+}
+
+// IMergeTree is the core of a [MergeTree].
+type IMergeTree interface {
+	Store(table *Table, columns []string, data []any) error
+	Merge(table *Table) error
+}
+
+// Options configure a [MergeTree] or a [DB]. The zero value is right for most programs.
+type Options struct {
+	// TargetFileSize is the largest file that a merge makes. The default is 4 GB.
+	TargetFileSize int64
+	// MemoryLimit bounds each write, the merges, and as far as DuckDB can, the
+	// queries. The default is 1 GiB.
+	MemoryLimit int64
+	// MergeEvery, if above 0, has the tables that Store has seen merged in the background.
+	MergeEvery time.Duration
+	// KeepManifest leaves a manifest.json in each directory that is merged. It then
+	// decides which files are live, but pyarrow and polars refuse the directory.
+	KeepManifest bool
+	// Logger hears of background work and of files left alone. Nil means slog.Default.
+	Logger *slog.Logger
+	// Delta makes Store create Delta tables. A path that holds rows keeps its format.
+	Delta bool
+	// ForceSort has every merge sorted anew by DuckDB, where that keeps the types,
+	// and not by a cheaper way.
+	ForceSort bool
+}
+
+const minMemory = 16 << 20
+
+func (o *Options) newEngine(dir string) (*engine.Engine, error) {
+	switch {
+	case o.TargetFileSize < 0:
+		return nil, fmt.Errorf("%w: the target file size is %d; expected 0 or more", ErrOption, o.TargetFileSize)
+	case o.MemoryLimit != 0 && o.MemoryLimit < minMemory:
+		return nil, fmt.Errorf("%w: the memory limit is %d bytes; expected at least 16 MiB", ErrOption, o.MemoryLimit)
+	case o.MergeEvery < 0:
+		return nil, fmt.Errorf("%w: MergeEvery is %s; expected 0 or more", ErrOption, o.MergeEvery)
+	case o.Logger == nil:
+		o.Logger = slog.Default()
+	}
+	return engine.New(engine.Options{Dir: dir, MemoryLimit: o.MemoryLimit, KeepManifest: o.KeepManifest, Logger: o.Logger}), nil
+}
