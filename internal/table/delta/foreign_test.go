@@ -186,6 +186,9 @@ func TestForeignNotNull(t *testing.T) {
 	wantError(t, write(t, l, "id Int64", `[{"id":0}]`), ErrConstraint, `"n"`)
 	wantError(t, write(t, l, columns, `[{"id":0,"n":1,"l":[1,null]}]`), ErrConstraint, "l.element")
 	tt.Must(t, write(t, l, columns, `[{"id":0,"n":1,"l":[1]}]`))
+	if s := tt.Snapshot(t, l).Schema; s.Field(0).HasMetadata() || s.Field(1).Metadata.FindKey(NotNullKey) < 0 {
+		t.Errorf("columns %s", s)
+	}
 }
 
 func TestForeignDetailsAreKept(t *testing.T) {

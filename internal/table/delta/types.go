@@ -16,6 +16,10 @@ import (
 // "silt.type.element" or "silt.type.value".
 const TypeKey = "silt.type"
 
+// NotNullKey is in the Arrow metadata of a field that another engine declared NOT
+// NULL. Silt declares none itself.
+const NotNullKey = "silt.not_null"
+
 const (
 	unsigned       = "UInt64"
 	unsignedStored = "decimal(20,0)"
@@ -117,6 +121,9 @@ func (t *dataType) arrowFields() ([]arrow.Field, error) {
 		out, err := f.Type.arrowField(f.Name, f, TypeKey)
 		if err != nil {
 			return nil, err
+		}
+		if !f.Nullable {
+			out.Metadata = arrow.NewMetadata(append(out.Metadata.Keys(), NotNullKey), append(out.Metadata.Values(), "true"))
 		}
 		fields = append(fields, out)
 	}
