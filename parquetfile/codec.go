@@ -45,8 +45,8 @@ func codecOf(t reflect.Type, ours form, file *node) (codec, error) {
 		c = bytesCodec(kind == reflect.String, file.form)
 	case kind == reflect.Array && t.Len() == file.length:
 		c = arrayCodec(file.length)
-	default:
-		c = integerCodecOf(kind, ours, file.form)
+	case integerCodecs[kind] != nil:
+		c = integerCodecs[kind](ours, file.form)
 	}
 	if c.put == nil {
 		return c, fmt.Errorf("%w: column %q is %s, which Go's %s cannot hold", ErrSchema, file.path(), file.form, t)

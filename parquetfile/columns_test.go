@@ -138,7 +138,7 @@ func readColumn[V Value](t testing.TB, f *File, group int, path string, size int
 	buffer, l := make([]V, size), Levels{make([]int16, size), make([]int16, size)}
 	for {
 		n, entries, err := r.Read(buffer, l)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return values, levels
 		}
 		must(t, err)

@@ -17,34 +17,16 @@ type integer interface {
 	int8 | int16 | int32 | int64 | int | uint8 | uint16 | uint32 | uint64 | uint
 }
 
-// integerCodecOf returns a zero codec if the kind is not an integer.
-func integerCodecOf(kind reflect.Kind, ours, file form) codec {
-	switch kind {
-	case reflect.Int8:
-		return integerCodec[int8](ours, file)
-	case reflect.Int16:
-		return integerCodec[int16](ours, file)
-	case reflect.Int32:
-		return integerCodec[int32](ours, file)
-	case reflect.Int64:
-		return integerCodec[int64](ours, file)
-	case reflect.Int:
-		return integerCodec[int](ours, file)
-	case reflect.Uint8:
-		return integerCodec[uint8](ours, file)
-	case reflect.Uint16:
-		return integerCodec[uint16](ours, file)
-	case reflect.Uint32:
-		return integerCodec[uint32](ours, file)
-	case reflect.Uint64:
-		return integerCodec[uint64](ours, file)
-	case reflect.Uint:
-		return integerCodec[uint](ours, file)
-	}
-	return codec{}
+var integerCodecs = map[reflect.Kind]func(ours, file form) codec{
+	reflect.Int8: integerCodec[int8], reflect.Uint8: integerCodec[uint8],
+	reflect.Int16: integerCodec[int16], reflect.Uint16: integerCodec[uint16],
+	reflect.Int32: integerCodec[int32], reflect.Uint32: integerCodec[uint32],
+	reflect.Int64: integerCodec[int64], reflect.Uint64: integerCodec[uint64],
+	reflect.Int: integerCodec[int], reflect.Uint: integerCodec[uint],
 }
 
 // integerCodec serves integers, and the counts behind dates, times and decimals.
+// It returns a zero codec for a column that G cannot hold.
 func integerCodec[G integer](ours, file form) codec {
 	if file.Type == UInt64 {
 		if ^G(0) < 0 || unsafe.Sizeof(G(0)) < 8 {
@@ -53,7 +35,7 @@ func integerCodec[G integer](ours, file form) codec {
 		return plainCodec[uint64]()
 	}
 	least, most, ok := file.bounds()
-	if !ok || file.isInteger() && !(fits[G](least) && fits[G](most)) {
+	if !ok || (ours.unit == 0) != (file.unit == 0) || file.isInteger() && (!fits[G](least) || !fits[G](most)) {
 		return codec{}
 	}
 	if signed, size := ^G(0) < 0, unsafe.Sizeof(G(0)); signed && ours.unit == file.unit {

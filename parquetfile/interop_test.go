@@ -51,13 +51,16 @@ func TestOtherTools(t *testing.T) {
 	for i := range kinds {
 		kinds[i].Kind = string(rune('Ā' + i))
 	}
-	must(t, Append(in("pandas"), kinds))
+	wantError(t, Append(in("pandas"), kinds, RowGroupRows(129)), ErrValue, "128 distinct")
+	must(t, Append(in("pandas"), kinds, RowGroupRows(128)))
 	wantError(t, Append(in("pandas"), []frame{{Nothing: new("")}}), ErrValue, "only nulls")
 	equal(t, read[frame](t, in("pandas"))[2:], kinds)
 
 	must(t, Append(in("vectors"), rowsOf([]float32{3, 4})))
 	wantError(t, Append(in("vectors"), rowsOf([]float32{3, 4}, []float32{5})), ErrValue, "fixes them at 2")
 	wantError(t, Append(in("vectors"), rowsOf([]float32{})), ErrValue, "fixes them at 2")
+	must(t, Append(in("enum"), rowsOf("c", "é;b")))
+	wantError(t, Append(in("enum"), rowsOf("b")), ErrValue, "not in the enum")
 	must(t, Append(in("geo"), rowsOf([]byte{1})))
 
 	must(t, errors.Join(

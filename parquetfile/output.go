@@ -16,7 +16,7 @@ type output struct {
 	*config
 	schema *Schema // the file's
 	link   *link   // from the caller's schema to that
-	fixed  []fixedList
+	limits []limit
 
 	file    *footer.Assembler
 	encoder *column.Writer
@@ -34,7 +34,7 @@ func newOutput(ours *Schema, why purpose, opts []Option) (*output, error) {
 	}
 	o := &output{config: c, schema: ours}
 	if c.base != nil {
-		o.schema, o.fixed = c.base.schema, c.base.fixedLists()
+		o.schema, o.limits = c.base.schema, c.base.limits()
 	}
 	o.link, err = match(ours.root, o.schema.root, why)
 	o.group = column.NewVectors(o.schema.tree)
@@ -80,9 +80,9 @@ func (o *output) flush() error {
 		return o.err
 	}
 	full := o.group
-	for _, list := range o.fixed {
-		if o.err = list.check(full); o.err != nil {
-			return o.err
+	for _, l := range o.limits {
+		if err := l.check(full[l.field.first]); err != nil {
+			return o.fail(valueError(l.field, err))
 		}
 	}
 	o.rows += int64(full[0].Rows())

@@ -166,7 +166,7 @@ func leafField(t reflect.Type, as Field) (Field, error) {
 	switch as.Type {
 	case 0:
 		if f.Type == 0 {
-			return f, errors.New(`Parquet has no such type; tag it parquet:"-" to leave it out`)
+			return f, errors.New(`there is no such type in Parquet; tag it parquet:"-" to leave it out`)
 		}
 		return f, nil
 	case Timestamp, Time:

@@ -2,6 +2,7 @@ package parquetfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -121,7 +122,7 @@ func (r *Reader[T]) All() iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		row := make([]T, 1)
 		for {
-			if _, err := r.Read(row); err == io.EOF || !yield(row[0], err) || err != nil {
+			if _, err := r.Read(row); errors.Is(err, io.EOF) || !yield(row[0], err) || err != nil {
 				return
 			}
 		}

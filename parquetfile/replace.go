@@ -14,10 +14,6 @@ import (
 	"github.com/siltdb/silt/internal/table/tracked"
 )
 
-// scratchRoot holds unfinished files, beside their target. Readers of a
-// directory skip hidden names.
-const scratchRoot = ".parquetfile"
-
 // A target is a path whose file is about to be made or replaced.
 //
 // Nothing is ever changed in place. A reader finds the footer from the end of
@@ -86,7 +82,9 @@ func (t *target) replace(write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	root := filepath.Join(dir, scratchRoot)
+	// Readers of a directory skip hidden names. Users who share one, such as /tmp,
+	// could not write in each other's root.
+	root := filepath.Join(dir, fmt.Sprintf(".parquetfile-%d", os.Geteuid()))
 	if err := storage.SweepScratch(t.fsys, root); err != nil {
 		return err
 	}

@@ -198,7 +198,7 @@ func TestStreaming(t *testing.T) {
 	}
 	for batch := make([]nested, 64); ; {
 		n, err := r.Read(batch)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		must(t, err)
@@ -317,6 +317,9 @@ func TestReadRefusesWhatDoesNotFit(t *testing.T) {
 		readError[struct{ Wide []byte }](all),
 		readError[struct{ At int64 }](all),
 		readError[struct{ Fixed [4]byte }](all),
+		readError[struct {
+			Day int64 `parquet:",timestamp(millisecond)"`
+		}](all),
 	} {
 		if !errors.Is(err, ErrSchema) {
 			t.Errorf("case %d: got %v", i, err)

@@ -228,7 +228,7 @@ func formOf(e *footer.Element) form {
 			f.annotation = "INTERVAL"
 		}
 	case *format.DecimalType:
-		if t.Precision > 0 && (plain.Type.isInteger() || plain.Type == Bytes) {
+		if t.Precision > 0 && (plain.isInteger() || plain.Type == Bytes) {
 			f.Type, f.precision, f.scale = Decimal, int(t.Precision), int(t.Scale)
 		}
 	case *format.TimestampType:
@@ -236,7 +236,7 @@ func formOf(e *footer.Element) form {
 			f.Type, f.unit, f.local = Timestamp, t.Unit.Value.Duration(), !t.IsAdjustedToUTC
 		}
 	case *format.TimeType:
-		if t.Unit.Value != nil && plain.Type.isInteger() {
+		if t.Unit.Value != nil && plain.isInteger() {
 			f.Type, f.unit, f.local = Time, t.Unit.Value.Duration(), !t.IsAdjustedToUTC
 		}
 	case *format.NullType:

@@ -14,11 +14,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-NOON = datetime(2026, 1, 31, 12)
+NOON = datetime.fromisoformat("2026-01-31 12:00")  # No zone, as most tools write.
 ORDERS = {
     "id": (pa.int64(), [1, 2]),
     "name": (pa.string(), ["a", None]),
-    "at": (pa.timestamp("us"), [NOON, datetime(1969, 12, 31, 23, 59, 59, 999000)]),
+    "at": (pa.timestamp("us"), [NOON, datetime.fromisoformat("1969-12-31 23:59:59.999")]),
     "tags": (pa.list_(pa.string()), [["x", "y"], []]),
     "ship": (pa.struct({"line1": pa.string(), "line2": pa.string()}), [{"line1": "l", "line2": None}, None]),
     "price": (pa.decimal128(10, 2), [Decimal("-1.50"), Decimal("0.01")]),
@@ -38,9 +38,10 @@ def make():
     pq.write_table(orders, "int96.parquet", flavor="spark")
     duckdb.from_arrow(orders).write_parquet("duckdb.parquet")
     pl.from_arrow(orders).write_parquet("polars.parquet")
-    frame = pd.DataFrame({"kind": pd.Categorical(["a", "b"]), "nothing": [None, None]}, index=range(10, 12))
+    frame = pd.DataFrame({"kind": pd.Categorical(["a", "b"]), "nothing": [None, None]})
     frame.to_parquet("pandas.parquet")
     pq.write_table(pa.table({"v": pa.array([[1, 2]], pa.list_(pa.float32(), 2))}), "vectors.parquet")
+    pl.DataFrame({"v": pl.Series(["a"], dtype=pl.Enum(["a", "é;b", "c"]))}).write_parquet("enum.parquet")
     geo = {"version": "1.0.0", "primary_column": "v", "columns": {"v": {"encoding": "WKB", "bbox": [0, 0, 1, 1]}}}
     pq.write_table(pa.table({"v": [b"0"]}, metadata={"geo": json.dumps(geo)}), "geo.parquet")
 
@@ -58,8 +59,9 @@ def check():
         same(pl.read_parquet(f"{tool}.parquet").to_dicts(), orders.to_pylist() * 2, f"polars on {tool}")
     frame = pd.read_parquet("pandas.parquet")
     same(list(frame["kind"]), ["a", "b"] + [chr(256 + i) for i in range(300)], "categories")
-    same(list(frame.index), list(range(10, 312)), "index")
+    same(pq.read_schema("pandas.parquet").pandas_metadata["index_columns"][0]["stop"], 302, "range index")
     same(pq.read_table("vectors.parquet")["v"].to_pylist(), [[1, 2], [3, 4]], "vectors")
+    same(pl.read_parquet("enum.parquet")["v"].to_list(), ["a", "c", "é;b"], "enum")
     for metadata in [pq.read_metadata("geo.parquet").metadata, pq.read_schema("geo.parquet").metadata]:
         assert b"WKB" in metadata[b"geo"] and b"bbox" not in metadata[b"geo"], metadata
     check_scalars()
