@@ -23,6 +23,7 @@ type calendar struct {
 	orders        readings     // those that the user's formats leave open
 	epoch         bool         // a number counts time since 1970,
 	epochScale    int32        // in units of this power of ten nanoseconds
+	serial        bool         // a number counts days, as in a spreadsheet
 	truncateNanos bool
 }
 
@@ -58,7 +59,7 @@ func newCalendar(opts Options) (*calendar, error) {
 		}
 		c.given = append(c.given, timeForm{layout, asTime, true})
 	}
-	if opts.DateFormat != "" {
+	if c.serial = opts.DateFormat == "serial"; opts.DateFormat != "" && !c.serial {
 		layout, err := c.learn("--date-format", opts.DateFormat)
 		if err != nil {
 			return nil, err

@@ -52,6 +52,9 @@ func (j *job) surveyCSV(ctx context.Context, s *source) error {
 	if err := j.stageCSV(ctx, s, columns, rowBytes); err != nil {
 		return err
 	}
+	if err := j.warnOfTotals(ctx, s); err != nil {
+		return err
+	}
 	return j.surveyCells(ctx, s, columns)
 }
 

@@ -83,6 +83,7 @@ func TestCSVRows(t *testing.T) {
 		"lone column":     {in: "price\n1,5\n\n2,5\n", opts: files.Options{Delimiter: ";"}, want: "price Float64 | 1.5 | 2.5"},
 		"inch mark":       {in: "a,b\n1,5\" nail\n", want: `a Int64, b String | 1 5" nail`},
 		"text is kept":    {in: "a,b\n#1, x \nNULL,\"\"\"y\"\"\\\"\n", want: `a String, b String | #1  x  | NULL "y"\`},
+		"totals":          {in: "a,b\nx,1\nTotal,1\n", want: "a String, b Int64 | x 1 | Total 1", says: says("last row", "Total")},
 		"pandas index":    {in: ",a\n0,x\n", want: "column1 Int64, a String | 0 x"},
 		"odd names":       {in: "a'b,\"c\"\"d\",e.f\n1,2,3\n", want: `a'b Int64, c"d Int64, e.f Int64 | 1 2 3`},
 		"no header":       {in: "1,x\n2,y\n", opts: files.Options{NoHeader: true}, want: "column1 Int64, column2 String | 1 x | 2 y"},
@@ -168,6 +169,8 @@ func TestTimes(t *testing.T) {
 		"own format":     {in: lone("02/Jan/2024:16:04:05 +0100"), opts: files.Options{TimestampFormat: "%d/%b/%Y:%H:%M:%S %z"}, want: "v Timestamp | 2024-01-02T15:04:05Z"},
 		"only digits":    {in: lone("20240102"), opts: given("%Y%m%d"), want: "v Timestamp | 2024-01-02T00:00:00Z"},
 		"epoch":          {in: lone("1704207845123", "-0.5"), opts: given("epoch_ms"), want: "v Timestamp | 2024-01-02T15:04:05.123Z | 1969-12-31T23:59:59.9995Z"},
+		"serial?":        {in: "Due date\n45322\n", want: "Due date Int64 | 45322", says: says("--date-format serial")},
+		"serial":         {in: lone("45322"), opts: files.Options{DateFormat: "serial", Types: typed("v", "Date").Types}, want: "v Date | 2024-01-31"},
 		"wrong epoch":    {in: lone("1704207845123"), opts: given("epoch_s"), err: files.ErrMisfit},
 		"time in date":   {in: lone("2024-01-02 00:00", "2024-01-02 00:01"), opts: table("v Date"), err: files.ErrMisfit, says: says("line 3")},
 	})

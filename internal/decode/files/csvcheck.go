@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siltdb/silt/internal/duck"
 	"github.com/siltdb/silt/internal/storage"
 )
 
@@ -30,6 +31,20 @@ func (j *job) checkSkip(ctx context.Context, s *source) error {
 			s.at(int64(s.layout.skip+1)), ErrMalformed)
 	}
 	return nil
+}
+
+var totalsLabel = regexp.MustCompile(`(?i)^\s*((grand )?totals?|sum):?\s*$`)
+
+// warnOfTotals points out a last row that would double every sum.
+func (j *job) warnOfTotals(ctx context.Context, s *source) error {
+	if s.rows < 2 {
+		return nil
+	}
+	last, err := j.texts(ctx, fmt.Sprintf("SELECT coalesce(#1, '') FROM %s OFFSET %d", duck.ReadParquet([]string{s.parquet}), s.rows-1))
+	if slices.ContainsFunc(last, totalsLabel.MatchString) {
+		j.warn("%s: the last row starts with %s; if it holds totals, remove it, or it is stored like any other", s.name, quote(last[0]))
+	}
+	return err
 }
 
 // checkCSV counts the rows, or reports a bad one by its line. DuckDB's own line

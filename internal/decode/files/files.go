@@ -39,7 +39,7 @@ type Options struct {
 	Delimiter       string            // one character; a tab may be spelled `\t` or "tab"
 	Decimal         string            // "." or ","
 	Encoding        string            // of CSV, by DuckDB's name for it
-	DateFormat      string            // as for strptime
+	DateFormat      string            // as for strptime, or "serial" for a spreadsheet's day numbers
 	TimestampFormat string            // as for strptime, or epoch_s, epoch_ms, epoch_us or epoch_ns
 	Skip            int               // lines above the header
 	NoHeader        bool              // the columns are column1, column2 and so on

@@ -202,6 +202,13 @@ func (p *parser) appendText(out array.Builder, text string) error {
 }
 
 func (p *parser) parseTime(text string) (time.Time, bool) {
+	if p.times.serial {
+		// Spreadsheets take 1900 for a leap year, so only later days are sure.
+		const firstSure, lastDay = 61, 2958465
+		if days, err := strconv.Atoi(text); err == nil && days >= firstSure && days <= lastDay {
+			return time.Date(1899, time.December, 30+days, 0, 0, 0, 0, time.UTC), true
+		}
+	}
 	if p.times.epoch {
 		if n, ok := scanNumber(text, p.mark); ok {
 			nanos, whole := n.scaled(p.times.epochScale)

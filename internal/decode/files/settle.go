@@ -147,6 +147,9 @@ func (j *job) settleLeaf(c *column, habits readings) (arrow.DataType, error) {
 		return arrow.BinaryTypes.String, nil
 	}
 	t := numbers.narrowest()
+	if t.ID() == arrow.INT64 && numbers.whole == 5 && dateName.MatchString(c.name) {
+		j.warn("column %q is stored as numbers; if they are a spreadsheet's dates, pass --date-format serial, and give it Date with --type", c.path.String())
+	}
 	if t.ID() == arrow.STRING && numbers.whole > 0 {
 		j.warn("column %q is stored as text, because no type of number holds all of its digits", c.path.String())
 	}
@@ -182,6 +185,7 @@ func (j *job) chooseReading(c *column, habits readings) error {
 var (
 	// shortDate matches dates whose year has two digits, which are never guessed at.
 	shortDate = regexp.MustCompile(`^\d\d?(/\d\d?/|-\w{1,3}-)\d\d\b`)
+	dateName  = regexp.MustCompile(`(?i)(^|\PL)(date|day)$`)
 	withUnit  = regexp.MustCompile(`^-?(\p{Sc}\s?-?\d[\d.,]*|\d[\d.,]*(\s?[\p{Sc}%]|\s°?\pL{1,3}))$`)
 )
 
