@@ -3,12 +3,14 @@ package column
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 const (
@@ -18,14 +20,19 @@ const (
 	bloomFalsePositives = 0.01
 )
 
+type encoder struct {
+	root               *pqschema.GroupNode
+	bloom, categorical []int // leaves
+}
+
 // encode writes vectors to w as a file of one row group.
-func encode(w io.Writer, root *pqschema.GroupNode, vectors []*Vector, bloom []int) (err error) {
+func (e *encoder) encode(w io.Writer, vectors []*Vector) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("encode a row group: %v", r)
 		}
 	}()
-	out, err := file.NewParquetWriterWithError(w, root, file.WithWriterProps(properties(vectors, bloom)))
+	out, err := file.NewParquetWriterWithError(w, e.root, file.WithWriterProps(e.properties(vectors)))
 	if err != nil {
 		return err
 	}
@@ -45,7 +52,7 @@ func encode(w io.Writer, root *pqschema.GroupNode, vectors []*Vector, bloom []in
 	return out.Close()
 }
 
-func properties(vectors []*Vector, bloom []int) *parquet.WriterProperties {
+func (e *encoder) properties(vectors []*Vector) *parquet.WriterProperties {
 	props := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Zstd),
 		parquet.WithCompressionLevel(1),
@@ -66,8 +73,12 @@ func properties(vectors []*Vector, bloom []int) *parquet.WriterProperties {
 			continue
 		}
 		encoding, dictionary := pickEncoding(v)
+		if v.Leaf.Type.V == format.ByteArray && slices.Contains(e.categorical, i) {
+			encoding, dictionary = parquet.Encodings.Plain, true
+			props = append(props, parquet.WithDictionaryPageSizeLimit(math.MaxInt32))
+		}
 		props = append(props, parquet.WithEncodingFor(path, encoding), parquet.WithDictionaryFor(path, dictionary))
-		if slices.Contains(bloom, i) {
+		if slices.Contains(e.bloom, i) {
 			props = append(props, parquet.WithBloomFilterEnabledFor(path, true), parquet.WithBloomFilterNDVFor(path, int64(max(v.Len(), 1))))
 		}
 	}

@@ -25,8 +25,10 @@ func pickEncoding(v *Vector) (encoding parquet.Encoding, dictionary bool) {
 	case format.Double:
 		return parquet.Encodings.Plain, repetitive(v) && !slices.ContainsFunc(Cast[float64](v.Data), equivocal)
 	case format.ByteArray:
-		if repetitive(v) {
-			return parquet.Encodings.Plain, true
+		// pyarrow cannot load the delta encoding as a dictionary, so it is kept for
+		// columns of which it is plain that nobody would want that.
+		if dictionary = repetitive(v); dictionary || v.Len() < 16<<10 {
+			return parquet.Encodings.Plain, dictionary
 		}
 		return parquet.Encodings.DeltaLengthByteArray, false
 	}

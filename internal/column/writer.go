@@ -5,7 +5,6 @@ import (
 	"io"
 	"runtime"
 
-	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/siltdb/silt/internal/footer"
@@ -41,8 +40,7 @@ type Options struct {
 // call Close or Abort.
 type Writer struct {
 	out     *footer.Assembler
-	root    *pqschema.GroupNode
-	bloom   []int
+	encoder encoder
 	pending []*job // oldest first
 	spare   []*bytes.Buffer
 	err     error
@@ -67,7 +65,7 @@ func Into(out *footer.Assembler, tree *footer.Tree, bloom []int) (*Writer, error
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{out: out, root: typed.Parquet.Root(), bloom: bloom}, nil
+	return &Writer{out: out, encoder: encoder{typed.Parquet.Root(), bloom, out.Meta.Categorical()}}, nil
 }
 
 // Write adds a row group, with a vector for each leaf. The vectors must stay as
@@ -83,7 +81,7 @@ func (w *Writer) Write(vectors []*Vector, done func()) error {
 		j.buf.Grow(int(Size(vectors) / 4))
 	}
 	w.pending = append(w.pending, j)
-	go func() { j.done <- encode(j.buf, w.root, vectors, w.bloom) }()
+	go func() { j.done <- w.encoder.encode(j.buf, vectors) }()
 	return nil
 }
 

@@ -19,7 +19,7 @@ import (
 // which is the one that pyarrow reads.
 const arrowKey = "ARROW:schema"
 
-func decodeHint(text string) (_ *arrow.Schema, err error) {
+func decodeHint(text string) (*arrow.Schema, error) {
 	data, err := base64.StdEncoding.DecodeString(text)
 	if err != nil {
 		return nil, err
@@ -70,4 +70,37 @@ func withNullability(fields []arrow.Field, group *Node) []arrow.Field {
 		}
 	}
 	return fields
+}
+
+// Categorical returns the leaves that Arrow's readers load as dictionaries. They
+// refuse such a column unless its pages are encoded as one.
+func (m *Metadata) Categorical() (leaves []int) {
+	text, ok := m.Value(arrowKey)
+	if !ok {
+		return nil
+	}
+	hint, err := decodeHint(text)
+	if err != nil {
+		return nil
+	}
+	next := 0
+	var walk func(arrow.DataType)
+	walk = func(t arrow.DataType) {
+		switch t := t.(type) {
+		case arrow.ExtensionType:
+			walk(t.StorageType())
+		case arrow.NestedType:
+			for _, f := range t.Fields() {
+				walk(f.Type)
+			}
+		default:
+			if next++; t.ID() == arrow.DICTIONARY {
+				leaves = append(leaves, next-1)
+			}
+		}
+	}
+	for _, f := range hint.Fields() {
+		walk(f.Type)
+	}
+	return leaves
 }
