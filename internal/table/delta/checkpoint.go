@@ -78,9 +78,7 @@ func (l *Log) checkpoint(ctx context.Context) error {
 	var actions []action
 	var tombstones map[string]*remove
 	err := l.view(ctx, func(st *state) error {
-		// A table that wants typed statistics in its checkpoints gets none from
-		// Silt: checkpoints are optional, and their form is not.
-		if !st.meta.is("delta.checkpoint.writeStatsAsStruct", "true") && !st.meta.is("delta.checkpoint.writeStatsAsJson", "false") {
+		if st.meta.takesCheckpoints() {
 			at, version, actions, tombstones = st.anchor, st.version, st.summary(), maps.Clone(st.tombstones)
 		}
 		return st.protocol.writable()
@@ -88,13 +86,7 @@ func (l *Log) checkpoint(ctx context.Context) error {
 	if err != nil || actions == nil {
 		return err
 	}
-	// A tombstone is there for Vacuum, so it lasts just as long as its file.
-	for name, r := range tombstones {
-		if _, err := l.fsys.Stat(l.abs(name)); !errors.Is(err, fs.ErrNotExist) {
-			actions = append(actions, action{Remove: r})
-			delete(tombstones, name)
-		}
-	}
+	actions = l.moveTombstones(actions, tombstones)
 	l.forget(tombstones)
 	if err := l.secure(ctx, at); err != nil {
 		return err
@@ -113,6 +105,24 @@ func (l *Log) checkpoint(ctx context.Context) error {
 		c.Size = int64(len(actions))
 	}
 	return pointAt(ctx, l.objects, c)
+}
+
+// takesCheckpoints is false for a table that wants typed statistics in them, which
+// Silt does not write. Checkpoints are optional, and their form is not.
+func (m *meta) takesCheckpoints() bool {
+	return !m.is("delta.checkpoint.writeStatsAsStruct", "true") && !m.is("delta.checkpoint.writeStatsAsJson", "false")
+}
+
+// moveTombstones moves to actions the tombstones whose files are still on disk.
+// They are there for Vacuum, so the others have no more use.
+func (l *Log) moveTombstones(actions []action, tombstones map[string]*remove) []action {
+	for name, r := range tombstones {
+		if _, err := l.fsys.Stat(l.abs(name)); !errors.Is(err, fs.ErrNotExist) {
+			actions = append(actions, action{Remove: r})
+			delete(tombstones, name)
+		}
+	}
+	return actions
 }
 
 // forget drops tombstones whose files are gone.

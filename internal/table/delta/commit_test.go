@@ -21,7 +21,7 @@ import (
 
 func TestCreate(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "t")
-	_, err := Open(storage.Disk, path, Options{})
+	_, err := Open(tt.Quick, path, Options{})
 	wantError(t, err, table.ErrNotFound)
 
 	def := &table.Definition{
@@ -29,12 +29,12 @@ func TestCreate(t *testing.T) {
 		Order:  schema.ParseOrder([]string{"TS desc", "x,y"}), PartitionBy: []string{"z", "a"}, TimeColumn: "ts", TimeBucket: table.Hour,
 		Bloom: []string{"x,y"}, Properties: map[string]string{PropRetention: "30d", "owner": "ops"},
 	}
-	_, err = Create(t.Context(), storage.Disk, path, def)
+	_, err = Create(t.Context(), tt.Quick, path, def)
 	tt.Must(t, err)
-	_, err = Create(t.Context(), storage.Disk, path, def)
+	_, err = Create(t.Context(), tt.Quick, path, def)
 	wantError(t, err, ErrExists)
 
-	got := tt.Snapshot(t, open(t, storage.Disk, path)).Definition
+	got := tt.Snapshot(t, open(t, tt.Quick, path)).Definition
 	if got.Order.String() != "ts DESC, x,y" || !slices.Equal(got.PartitionBy, []string{"a", "Z"}) || got.TimeColumn != "ts" ||
 		got.TimeBucket != table.Hour || !slices.Equal(got.Bloom, def.Bloom) || len(got.Properties) != 2 || got.Properties["owner"] != "ops" {
 		t.Errorf("got %+v", got)
@@ -64,7 +64,7 @@ func TestCreateRefuses(t *testing.T) {
 		"nanoseconds":          {table.Definition{Schema: nanos}, table.ErrUnsupported},
 	} {
 		path := filepath.Join(t.TempDir(), "t")
-		if _, err := Create(t.Context(), storage.Disk, path, &c.def); !errors.Is(err, c.want) || onDisk(path) {
+		if _, err := Create(t.Context(), tt.Quick, path, &c.def); !errors.Is(err, c.want) || onDisk(path) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -76,9 +76,9 @@ func TestRacingCreators(t *testing.T) {
 	for _, c := range []struct{ columns, rows, partition string }{
 		{"id Int64, a String", `[{"id":0}]`, ""}, {"id Int64, b String", `[{"id":1}]`, ""}, {"id Int64, a String", `[{"id":2}]`, "a"},
 	} {
-		l, err := Open(storage.Disk, path, Options{Create: &table.Definition{PartitionBy: strings.Fields(c.partition)}})
+		l, err := Open(tt.Quick, path, Options{Create: &table.Definition{PartitionBy: strings.Fields(c.partition)}})
 		tt.Must(t, err)
-		w, err := tt.Stage(t.Context(), storage.Disk, l, tt.Record(t, c.columns, c.rows))
+		w, err := tt.Stage(t.Context(), tt.Quick, l, tt.Record(t, c.columns, c.rows))
 		tt.Must(t, err)
 		defer w.Close()
 		writers = append(writers, w)
@@ -86,7 +86,7 @@ func TestRacingCreators(t *testing.T) {
 	tt.Must(t, writers[0].Commit(t.Context(), table.Change{}))
 	tt.Must(t, writers[1].Commit(t.Context(), table.Change{}))
 	wantError(t, writers[2].Commit(t.Context(), table.Change{}), table.ErrConflict, "partitioned")
-	l := open(t, storage.Disk, path)
+	l := open(t, tt.Quick, path)
 	if snap := tt.Snapshot(t, l); snap.Version != 1 || snap.Schema.NumFields() != 3 {
 		t.Errorf("version %d has %s", snap.Version, snap.Schema)
 	}
@@ -181,10 +181,10 @@ func TestUnsyncedEntryIsSecuredBeforeUse(t *testing.T) {
 		})
 		err := tt.Commit(t.Context(), disk, open(t, disk, l.path), tt.Rows(1), *removal(t, l, table.OpUpdate, 0))
 		wantError(t, err, table.ErrOutcomeUnknown)
-		tt.Expect(t, open(t, storage.Disk, disk.PowerCut()), 0)
+		tt.Expect(t, open(t, tt.Quick, disk.PowerCut()), 0)
 		disk.Before(nil)
 		tt.Must(t, use(open(t, disk, l.path)))
-		if ids := tt.IDs(t, tt.Snapshot(t, open(t, storage.Disk, disk.PowerCut()))); !slices.Equal(ids, []int64{1}) {
+		if ids := tt.IDs(t, tt.Snapshot(t, open(t, tt.Quick, disk.PowerCut()))); !slices.Equal(ids, []int64{1}) {
 			t.Errorf("after %s and a power cut: %v", name, ids)
 		}
 	}

@@ -135,7 +135,7 @@ func (f foreign) create(t *testing.T) *Log {
 	dir := t.TempDir()
 	tt.Must(t, os.Mkdir(filepath.Join(dir, logDir), 0o777))
 	tt.Must(t, os.WriteFile(filepath.Join(dir, entryKey(0)), []byte(entry), 0o666))
-	return open(t, newQuickDisk(), dir)
+	return open(t, tt.Quick, dir)
 }
 
 func TestForeignWriterRules(t *testing.T) {

@@ -2,7 +2,6 @@ package delta
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,53 +20,6 @@ type clock struct{ ahead atomic.Int64 }
 func (c *clock) now() time.Time       { return time.Now().Add(time.Duration(c.ahead.Load())) }
 func (c *clock) pass(d time.Duration) { c.ahead.Add(int64(d)) }
 
-// A quickDisk skips syncs, for tests that do not cut the power, and counts reads
-// and the bytes written.
-type quickDisk struct {
-	storage.FS
-	calls, bytes atomic.Int64
-}
-
-func newQuickDisk() *quickDisk { return &quickDisk{FS: storage.Disk} }
-
-func (d *quickDisk) OpenFile(path string, flag int, perm fs.FileMode) (storage.File, error) {
-	d.calls.Add(1)
-	f, err := d.FS.OpenFile(path, flag, perm)
-	if err != nil {
-		return nil, err
-	}
-	return quickFile{f, d}, nil
-}
-
-func (d *quickDisk) Stat(path string) (fs.FileInfo, error) {
-	d.calls.Add(1)
-	return d.FS.Stat(path)
-}
-
-func (d *quickDisk) ReadDir(path string) ([]fs.DirEntry, error) {
-	entries, err := d.FS.ReadDir(path)
-	d.calls.Add(int64(1 + len(entries)))
-	return entries, err
-}
-
-type quickFile struct {
-	storage.File
-	disk *quickDisk
-}
-
-func (quickFile) Sync() error { return nil }
-
-func (f quickFile) Read(p []byte) (int, error) {
-	n, err := f.File.Read(p)
-	f.disk.bytes.Add(int64(n))
-	return n, err
-}
-
-func (f quickFile) Write(p []byte) (int, error) {
-	f.disk.bytes.Add(int64(len(p)))
-	return f.File.Write(p)
-}
-
 // newTable creates a table of ids, with properties given as keys and values.
 func newTable(t testing.TB, properties ...string) (*Log, *clock) {
 	t.Helper()
@@ -83,7 +35,7 @@ func newTable(t testing.TB, properties ...string) (*Log, *clock) {
 
 func create(t testing.TB, def *table.Definition) *Log {
 	t.Helper()
-	l, err := Create(t.Context(), newQuickDisk(), filepath.Join(t.TempDir(), "table"), def)
+	l, err := Create(t.Context(), tt.Quick, filepath.Join(t.TempDir(), "table"), def)
 	tt.Must(t, err)
 	return l
 }

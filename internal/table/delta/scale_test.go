@@ -2,7 +2,9 @@ package delta
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
+	"sync/atomic"
 	"testing"
 
 	"github.com/siltdb/silt/internal/storage"
@@ -11,6 +13,48 @@ import (
 )
 
 const liveFiles = 20
+
+// A meter counts the files that are looked at, and the bytes read and written.
+type meter struct {
+	storage.FS
+	calls, bytes atomic.Int64
+}
+
+func (d *meter) OpenFile(path string, flag int, perm fs.FileMode) (storage.File, error) {
+	d.calls.Add(1)
+	f, err := d.FS.OpenFile(path, flag, perm)
+	if err != nil {
+		return nil, err
+	}
+	return meteredFile{f, d}, nil
+}
+
+func (d *meter) Stat(path string) (fs.FileInfo, error) {
+	d.calls.Add(1)
+	return d.FS.Stat(path)
+}
+
+func (d *meter) ReadDir(path string) ([]fs.DirEntry, error) {
+	entries, err := d.FS.ReadDir(path)
+	d.calls.Add(int64(1 + len(entries)))
+	return entries, err
+}
+
+type meteredFile struct {
+	storage.File
+	disk *meter
+}
+
+func (f meteredFile) Read(p []byte) (int, error) {
+	n, err := f.File.Read(p)
+	f.disk.bytes.Add(int64(n))
+	return n, err
+}
+
+func (f meteredFile) Write(p []byte) (int, error) {
+	f.disk.bytes.Add(int64(len(p)))
+	return f.File.Write(p)
+}
 
 // A churner commits copies of one file, each in place of the oldest once there
 // are liveFiles of them, as steady writing and merging does.
@@ -40,7 +84,7 @@ func (c churner) commit(t testing.TB) {
 // upTo commits until the table has a version, and vacuums on the way.
 func (c churner) upTo(t testing.TB, version int64) {
 	for v := tt.Snapshot(t, c.log).Version + 1; v <= version; v++ {
-		if v%25 == 0 {
+		if v%defaultCheckpointInterval == 0 {
 			vacuum(t, c.log, everything)
 		}
 		c.commit(t)
@@ -49,8 +93,9 @@ func (c churner) upTo(t testing.TB, version int64) {
 
 func TestWorkAndMemoryLevelOff(t *testing.T) {
 	l, _ := newTable(t)
-	disk, c := l.fsys.(*quickDisk), newChurner(t, l)
-	reader := open(t, storage.Disk, l.path)
+	reader, disk := l, &meter{FS: tt.Quick}
+	l = open(t, disk, l.path)
+	c := newChurner(t, l)
 	// cost is that of opening the table, and of commits that span a checkpoint.
 	cost := func(from int64) (calls, bytes int64) {
 		c.upTo(t, from)

@@ -39,8 +39,8 @@ func (l *Log) Tidy(ctx context.Context) error {
 	return errors.Join(err, l.restoreViews(ctx), l.cleanLog(ctx, m))
 }
 
-// cleanLog deletes what comes before the newest checkpoint from which every
-// version within the log's retention can be read.
+// cleanLog deletes all before the version that was the newest when the log's
+// retention began.
 func (l *Log) cleanLog(ctx context.Context, m *meta) error {
 	now := l.opts.Now()
 	l.mu.Lock()
@@ -67,18 +67,26 @@ func (l *Log) cleanLog(ctx context.Context, m *meta) error {
 	} else if err != nil {
 		return err
 	}
-	for _, c := range slices.Backward(found.checkpoints) {
-		if c.Version <= needed {
-			return l.cutLog(ctx, found, c)
-		}
+	if found.files[0].version >= needed {
+		return nil
 	}
-	return nil
+	if i := slices.IndexFunc(found.checkpoints, func(c checkpoint) bool { return c.Version == needed }); i >= 0 {
+		return l.cutLog(ctx, found, found.checkpoints[i])
+	}
+	// Waiting for a regular checkpoint would leave the bounds of deleted values in
+	// the log of a quiet table for ever.
+	st, err := l.replayListed(ctx, found, needed)
+	if err != nil || st.version != needed || !st.meta.takesCheckpoints() || st.protocol.writable() != nil {
+		return err
+	}
+	c, err := writeCheckpoint(ctx, l.objects, needed, l.moveTombstones(st.summary(), st.tombstones))
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return l.cutLog(ctx, found, c)
 }
 
 func (l *Log) cutLog(ctx context.Context, found *listing, at checkpoint) error {
-	if found.files[0].version >= at.Version {
-		return nil
-	}
 	// The checkpoint is about to become the only record of what went before.
 	actions, err := l.readCheckpoint(ctx, &at)
 	if err != nil {

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/siltdb/silt/internal/schema"
-	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/storage/crashfs"
 	"github.com/siltdb/silt/internal/table"
 	tt "github.com/siltdb/silt/internal/table/tabletest"
@@ -173,18 +172,33 @@ func TestLogCleanUp(t *testing.T) {
 		root := t.TempDir()
 		tt.Must(t, os.CopyFS(root, os.DirFS(l.path)))
 		disk := crashfs.New(t, root)
-		disk.CrashAt(step)
+		tt.CrashAt(disk, step)
 		crashing := open(t, disk, root)
 		crashing.opts.Now = clock.now
 		_ = crashing.Tidy(t.Context())
 		for _, path := range []string{disk.PartialCut(uint64(step)), root} {
-			tt.Expect(t, open(t, storage.Disk, path), tt.Range(9)...)
+			tt.Expect(t, open(t, tt.Quick, path), tt.Range(9)...)
 		}
 		return disk.Failed()
 	})
-	if entries, checkpoints := left(); entries != 2 || checkpoints != 1 {
+	if entries, checkpoints := left(); entries != 1 || checkpoints != 1 {
 		t.Errorf("%d entries and %d checkpoints", entries, checkpoints)
 	}
+}
+
+func TestDeletedValueLeavesAQuietTable(t *testing.T) {
+	l, clock := newTable(t)
+	tt.Must(t, write(t, l, "id Int64, s String", `[{"id":0,"s":"secret"}]`))
+	tt.Must(t, l.Commit(t.Context(), removal(t, l, table.OpDelete, 0)))
+	clock.pass(7*day + time.Minute)
+	vacuum(t, l, VacuumOptions{})
+	tt.Must(t, filepath.WalkDir(l.path, func(path string, e os.DirEntry, err error) error {
+		if data, _ := os.ReadFile(path); strings.Contains(string(data), "secret") || strings.HasPrefix(e.Name(), "part-") {
+			t.Errorf("%s is still there", path)
+		}
+		return err
+	}))
+	tt.Expect(t, reopen(t, l))
 }
 
 func TestDamage(t *testing.T) {
@@ -276,7 +290,7 @@ func TestCopyTo(t *testing.T) {
 	})
 	version, err := open(t, disk, l.path).CopyTo(t.Context(), filepath.Join(root, "copy"))
 	tt.Must(t, err)
-	restored := open(t, storage.Disk, filepath.Join(disk.PowerCut(), "copy"))
+	restored := open(t, tt.Quick, filepath.Join(disk.PowerCut(), "copy"))
 	if position, err := restored.Position(t.Context(), "w"); version != 2 || position != 3 || err != nil {
 		t.Errorf("version %d, position %d, %v", version, position, err)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -13,16 +12,6 @@ import (
 	"github.com/siltdb/silt/internal/storage/crashfs"
 	"github.com/siltdb/silt/internal/table"
 )
-
-// EveryStep calls try for the steps 0, 1, 2… until it reports that there was no
-// such step. Each gets a test of its own, at whose end crashfs frees its descriptors.
-func EveryStep(t *testing.T, try func(t *testing.T, step int) (reached bool)) {
-	for step, reached := 0, true; reached && !t.Failed(); step++ {
-		t.Run(strconv.Itoa(step), func(t *testing.T) {
-			reached = try(t, step)
-		})
-	}
-}
 
 // life creates a table, writes the ids 0 and 1, merges them and reclaims the space.
 // It stops at the first error, and returns how many writes succeeded.
@@ -64,7 +53,7 @@ func crashAtEveryStep(t *testing.T, s subject) {
 	EveryStep(t, func(t *testing.T, step int) bool {
 		s := s.at(t.TempDir())
 		disk := crashfs.New(t, s.root)
-		disk.CrashAt(step)
+		CrashAt(disk, step)
 		acked, _ := s.life(t, disk)
 		// The last is a killed process, whose unsynced work is all there.
 		for _, root := range []string{disk.PowerCut(), disk.PartialCut(uint64(step)), s.root} {
@@ -78,7 +67,7 @@ func failureOfEveryStep(t *testing.T, s subject) {
 	EveryStep(t, func(t *testing.T, step int) bool {
 		s := s.at(t.TempDir())
 		disk := crashfs.New(t, s.root)
-		disk.FailAt(step, syscall.ENOSPC)
+		at(disk, step, func() error { return syscall.ENOSPC })
 		acked, err := s.life(t, disk)
 		if err != nil && !storage.IsFull(err) {
 			t.Errorf("the cause is lost in %q", err)
@@ -98,15 +87,12 @@ func rivalAtEveryStep(t *testing.T, s subject) {
 		ctx, arrived := t.Context(), false
 		finished, finish := context.WithCancel(ctx)
 		disk := crashfs.New(t, s.root)
-		disk.Before(func(at crashfs.Step) error {
-			if at.N != step {
-				return nil
-			}
+		at(disk, step, func() error {
 			arrived = true
 			go func() {
 				defer finish()
-				err := Commit(ctx, storage.Disk, rival, Rows(3), table.Change{})
-				if err = errors.Join(err, ignoreConflict(Merge(ctx, storage.Disk, rival)), s.Reclaim(ctx, rival)); err != nil {
+				err := Commit(ctx, Quick, rival, Rows(3), table.Change{})
+				if err = errors.Join(err, ignoreConflict(Merge(ctx, Quick, rival)), s.Reclaim(ctx, rival)); err != nil {
 					t.Error(err)
 				}
 			}()

@@ -79,7 +79,7 @@ func Commit(ctx context.Context, fsys storage.FS, log table.Log, rec arrow.Recor
 // Append adds one file with these ids.
 func Append(t testing.TB, log table.Log, ids ...int64) {
 	t.Helper()
-	Must(t, Commit(t.Context(), storage.Disk, log, Rows(ids...), table.Change{}))
+	Must(t, Commit(t.Context(), Quick, log, Rows(ids...), table.Change{}))
 }
 
 // Merge replaces all files, which must hold only ids, by one. It needs no DuckDB.

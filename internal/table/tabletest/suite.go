@@ -60,7 +60,7 @@ type subject struct {
 func (f Format) at(root string) subject { return subject{f, root, filepath.Join(root, "table")} }
 
 // open returns a new Log, which knows nothing that another has read.
-func (s subject) open(t *testing.T) table.Log { return s.openOn(t, storage.Disk) }
+func (s subject) open(t *testing.T) table.Log { return s.openOn(t, Quick) }
 
 func (s subject) openOn(t *testing.T, fsys storage.FS) table.Log {
 	t.Helper()
@@ -81,7 +81,7 @@ func (s subject) filled(t *testing.T, n int) table.Log {
 
 func (s subject) stage(t *testing.T, columns, rows string) *table.Writer {
 	t.Helper()
-	w, err := Stage(t.Context(), storage.Disk, s.open(t), Record(t, columns, rows))
+	w, err := Stage(t.Context(), Quick, s.open(t), Record(t, columns, rows))
 	Must(t, err)
 	t.Cleanup(w.Close)
 	return w
@@ -135,7 +135,7 @@ func partitions(t *testing.T, s subject) {
 	Must(t, err)
 	def, err = def.With(table.Layout{PartitionBy: []string{"p"}})
 	Must(t, err)
-	w, err := table.NewWriter(t.Context(), storage.Disk, log, def)
+	w, err := table.NewWriter(t.Context(), Quick, log, def)
 	Must(t, err)
 	defer w.Close()
 	Must(t, w.Write(t.Context(), rec))
@@ -194,7 +194,7 @@ func mergeKeepsLaterWrite(t *testing.T, s subject) {
 	log := s.filled(t, 2)
 	snap := Snapshot(t, log)
 	Append(t, s.open(t), 2)
-	Must(t, Commit(t.Context(), storage.Disk, log, Rows(0, 1), mergeOf(snap)))
+	Must(t, Commit(t.Context(), Quick, log, Rows(0, 1), mergeOf(snap)))
 	Append(t, s.open(t), 3)
 	s.expectClean(t)
 	Expect(t, log, 0, 1, 2, 3)
@@ -207,7 +207,7 @@ func secondMergeConflicts(t *testing.T, s subject) {
 	log := s.filled(t, 2)
 	snap := Snapshot(t, log)
 	w := s.stage(t, "id Int64", `[{"id":0},{"id":1}]`)
-	Must(t, Merge(t.Context(), storage.Disk, log))
+	Must(t, Merge(t.Context(), Quick, log))
 	if err := w.Commit(t.Context(), mergeOf(snap)); !errors.Is(err, table.ErrConflict) {
 		t.Fatalf("merging files that are gone: %v", err)
 	}
@@ -223,7 +223,7 @@ func pins(t *testing.T, s subject) {
 	log := s.filled(t, 5)
 	snap, err := s.open(t).Snapshot(t.Context(), table.ReadOptions{Pin: true})
 	Must(t, err)
-	Must(t, Merge(t.Context(), storage.Disk, log))
+	Must(t, Merge(t.Context(), Quick, log))
 	Must(t, s.Reclaim(t.Context(), log))
 	if got := IDs(t, snap); !slices.Equal(got, Range(5)) {
 		t.Errorf("the pinned snapshot holds %v", got)
@@ -276,7 +276,7 @@ func leavesOthersFiles(t *testing.T, s subject) {
 	for _, name := range others {
 		Must(t, os.WriteFile(filepath.Join(s.path, name), []byte("mine"), 0o666))
 	}
-	Must(t, Merge(t.Context(), storage.Disk, log))
+	Must(t, Merge(t.Context(), Quick, log))
 	s.expectClean(t)
 	for _, name := range others {
 		_, err := os.Stat(filepath.Join(s.path, name))
@@ -309,13 +309,13 @@ func concurrent(t *testing.T, s subject) {
 	for n, log := range []table.Log{shared, shared, s.open(t), s.open(t)} {
 		writes.Go(func() {
 			for i := range each {
-				check(Commit(ctx, storage.Disk, log, Rows(int64(1+n*each+i)), table.Change{}))
+				check(Commit(ctx, Quick, log, Rows(int64(1+n*each+i)), table.Change{}))
 			}
 		})
 	}
 	others.Go(func() {
 		for writing.Err() == nil && !t.Failed() {
-			check(errors.Join(Merge(ctx, storage.Disk, merger), s.Reclaim(ctx, merger)))
+			check(errors.Join(Merge(ctx, Quick, merger), s.Reclaim(ctx, merger)))
 		}
 	})
 	others.Go(func() {

@@ -47,7 +47,9 @@ func Run(ctx context.Context, fsys storage.FS, dir string) (*Report, error) {
 	}
 	c := &conversion{fsys: fsys, dir: from.Path()}
 	defer c.close()
-	if err := c.run(ctx, from); err != nil && !errors.Is(err, folder.ErrConverted) {
+	if err := c.run(ctx, from); errors.Is(err, folder.ErrConverted) {
+		c.report = Report{}
+	} else if err != nil {
 		return nil, err
 	}
 	return &c.report, c.rename(ctx)

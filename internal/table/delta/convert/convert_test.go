@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/siltdb/silt/internal/schema"
-	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/storage/crashfs"
 	"github.com/siltdb/silt/internal/table"
 	"github.com/siltdb/silt/internal/table/delta"
@@ -23,11 +22,11 @@ import (
 // newFolder has a file that can stay, with id 0, and one that cannot, with 1 and 2.
 func newFolder(t *testing.T, path string) *folder.Log {
 	t.Helper()
-	log, err := folder.Open(storage.Disk, path, folder.Options{DataDir: true})
+	log, err := folder.Open(tt.Quick, path, folder.Options{DataDir: true})
 	tt.Must(t, err)
 	tt.Append(t, log, 0)
 	rec := tt.Record(t, "id Int64, n UInt64", `[{"id":1,"n":9223372036854775808}, {"id":2,"n":18446744073709551615}]`)
-	w, err := table.NewWriter(t.Context(), storage.Disk, log, &table.Definition{Schema: rec.Schema(), Order: schema.ParseOrder([]string{"n DESC"})})
+	w, err := table.NewWriter(t.Context(), tt.Quick, log, &table.Definition{Schema: rec.Schema(), Order: schema.ParseOrder([]string{"n DESC"})})
 	tt.Must(t, err)
 	defer w.Close()
 	tt.Must(t, w.Write(t.Context(), rec))
@@ -38,12 +37,12 @@ func newFolder(t *testing.T, path string) *folder.Log {
 // open returns the table in whichever format it has.
 func open(t *testing.T, path string) table.Log {
 	t.Helper()
-	log, err := delta.Open(storage.Disk, path, delta.Options{})
+	log, err := delta.Open(tt.Quick, path, delta.Options{})
 	if !errors.Is(err, table.ErrNotFound) {
 		tt.Must(t, err)
 		return log
 	}
-	plain, err := folder.Open(storage.Disk, path, folder.Options{})
+	plain, err := folder.Open(tt.Quick, path, folder.Options{})
 	tt.Must(t, err)
 	return plain
 }
@@ -51,7 +50,7 @@ func open(t *testing.T, path string) table.Log {
 // finish converts and vacuums, and checks that only ordinary live files are left.
 func finish(t *testing.T, path string) (*convert.Report, *delta.Log) {
 	t.Helper()
-	report, err := convert.Run(t.Context(), storage.Disk, path)
+	report, err := convert.Run(t.Context(), tt.Quick, path)
 	tt.Must(t, err)
 	log := open(t, path).(*delta.Log)
 	_, err = log.Vacuum(t.Context(), delta.VacuumOptions{Retain: new(time.Duration)})
@@ -81,10 +80,10 @@ func TestStoredTable(t *testing.T) {
 	if got := snap.Files[1].Stats["n"].Max.(interface{ RatString() string }).RatString(); got != "18446744073709551615" {
 		t.Errorf("the greatest n is %s", got)
 	}
-	if err := tt.Commit(t.Context(), storage.Disk, old, tt.Rows(9), table.Change{}); !errors.Is(err, folder.ErrConverted) {
+	if err := tt.Commit(t.Context(), tt.Quick, old, tt.Rows(9), table.Change{}); !errors.Is(err, folder.ErrConverted) {
 		t.Errorf("a write to the folder: %v", err)
 	}
-	tt.Must(t, tt.Commit(t.Context(), storage.Disk, log, tt.Record(t, "id Int64, n UInt64", `[{"id":3,"n":1}]`), table.Change{}))
+	tt.Must(t, tt.Commit(t.Context(), tt.Quick, log, tt.Record(t, "id Int64, n UInt64", `[{"id":3,"n":1}]`), table.Change{}))
 	if report, _ = finish(t, path); *report != (convert.Report{}) {
 		t.Errorf("a second run reports %+v", report)
 	}
@@ -96,7 +95,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 		root := t.TempDir()
 		newFolder(t, root)
 		disk := crashfs.New(t, root)
-		disk.CrashAt(step)
+		tt.CrashAt(disk, step)
 		_, err := convert.Run(t.Context(), disk, root)
 		for _, path := range []string{disk.PowerCut(), disk.PartialCut(uint64(step)), root} {
 			if log := open(t, path); err == nil && log.Format() != table.Delta {
@@ -122,8 +121,8 @@ func TestWritesAndMergesMeanwhile(t *testing.T) {
 		}
 		files := tt.Snapshot(t, old).Files
 		return errors.Join(
-			tt.Commit(t.Context(), storage.Disk, old, tt.Rows(0, 3), table.Change{Op: table.OpMerge, Remove: []*table.File{files[0], files[2]}}),
-			tt.Commit(t.Context(), storage.Disk, old, tt.Record(t, "id Int64, m UInt64", `[{"id":4,"m":1}]`), table.Change{}))
+			tt.Commit(t.Context(), tt.Quick, old, tt.Rows(0, 3), table.Change{Op: table.OpMerge, Remove: []*table.File{files[0], files[2]}}),
+			tt.Commit(t.Context(), tt.Quick, old, tt.Record(t, "id Int64, m UInt64", `[{"id":4,"m":1}]`), table.Change{}))
 	})
 	report, err := convert.Run(t.Context(), disk, root)
 	if tt.Must(t, err); *report != (convert.Report{Kept: 1, Rewritten: 2, Rows: 5}) {
@@ -137,7 +136,7 @@ func TestOtherProgramsFolders(t *testing.T) {
 	root := t.TempDir()
 	testenv.Python(t, "testdata/folders.py", "make", root)
 	for name, want := range map[string]convert.Report{"types": {Kept: 2, Rewritten: 1, Rows: 3}, "hive": {Kept: 3, Rewritten: 2, Rows: 6}} {
-		report, err := convert.Run(t.Context(), storage.Disk, filepath.Join(root, name))
+		report, err := convert.Run(t.Context(), tt.Quick, filepath.Join(root, name))
 		if tt.Must(t, err); *report != want {
 			t.Errorf("%s: report %+v, want %+v", name, report, want)
 		}
@@ -150,7 +149,7 @@ func TestOtherProgramsFolders(t *testing.T) {
 	} {
 		path := filepath.Join(root, name)
 		before, _ := os.ReadDir(path)
-		if _, err := convert.Run(t.Context(), storage.Disk, path); !errors.Is(err, want) || !strings.Contains(err.Error(), `"t"`) {
+		if _, err := convert.Run(t.Context(), tt.Quick, path); !errors.Is(err, want) || !strings.Contains(err.Error(), `"t"`) {
 			t.Errorf("%s: %v", name, err)
 		}
 		if after, _ := os.ReadDir(path); len(after) != len(before) {
