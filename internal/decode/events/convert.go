@@ -1,0 +1,223 @@
+package events
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/go-faster/jx"
+)
+
+// holds reports whether a column of type t takes a value exactly. A struct takes
+// any object, whose members then find their own places.
+func (r *Rows) holds(t arrow.DataType, c *cell) (ok bool) {
+	switch t := t.(type) {
+	case *arrow.StringType:
+		return textual.has(c.kind)
+	case *arrow.BinaryType:
+		return c.kind == blob || c.kind == str
+	case *arrow.BooleanType:
+		return c.kind == boolean
+	case *arrow.Int8Type, *arrow.Int16Type, *arrow.Int32Type, *arrow.Int64Type:
+		n, ok := r.toInt(c)
+		spare := 64 - t.(arrow.FixedWidthDataType).BitWidth()
+		return ok && n<<spare>>spare == n
+	case *arrow.Float64Type:
+		_, ok = toFloat64(c)
+	case *arrow.Float32Type:
+		_, ok = r.toFloat32(c)
+	case *arrow.Decimal128Type:
+		_, ok = r.toDecimal(t, c)
+	case *arrow.Date32Type:
+		_, ok = r.toDate(c)
+	case *arrow.TimestampType:
+		_, fit := r.toTime(c)
+		return fit == exact && t.Unit == arrow.Microsecond
+	case *arrow.StructType:
+		return c.kind == object
+	case *arrow.MapType:
+		return c.kind == object && r.holdsKeys(t.KeyType(), c) && r.holdsMembers(t.ItemType(), c)
+	case *arrow.ListType:
+		return c.kind >= list && r.holdsMembers(t.Elem(), c)
+	}
+	return ok
+}
+
+// surelyHeld returns kinds that t holds whatever their value.
+func surelyHeld(t arrow.DataType) kinds {
+	switch t.ID() {
+	case arrow.STRING:
+		return textual
+	case arrow.INT64:
+		return 1 << integer
+	case arrow.FLOAT64:
+		return floats
+	}
+	return 0
+}
+
+func (r *Rows) holdsMembers(t arrow.DataType, c *cell) bool {
+	for _, m := range r.members(c) {
+		if m.kind != null && !r.holds(t, m) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Rows) holdsKeys(t arrow.DataType, c *cell) bool {
+	seen := map[uint32]bool{}
+	for _, m := range r.members(c) {
+		key := r.keyOf(t, m)
+		if seen[m.name] || !r.holds(t, &key) {
+			return false
+		}
+		seen[m.name] = true
+	}
+	return true
+}
+
+// keyOf reads a member's name as the key of a map.
+func (r *Rows) keyOf(t arrow.DataType, member *cell) cell {
+	key := cell{kind: str, start: r.names[member.name].start, end: r.names[member.name].end}
+	switch text := r.textOf(&key); {
+	case t.ID() == arrow.BOOL && string(text) == "true":
+		key.kind, key.num = boolean, 1
+	case t.ID() == arrow.BOOL && string(text) == "false":
+		key.kind = boolean
+	case arrow.IsFloating(t.ID()) && isNumber(text):
+		key.kind, key.num = parseNumber(text)
+	case arrow.IsInteger(t.ID()):
+		// Only one spelling of each, so that different names are different keys.
+		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && strconv.FormatInt(n, 10) == string(text) {
+			key.kind, key.num = integer, uint64(n)
+		}
+	}
+	return key
+}
+
+func isNumber(text []byte) bool {
+	d := jx.DecodeBytes(text)
+	if d.Next() != jx.Number {
+		return false
+	}
+	raw, err := d.Raw()
+	return err == nil && len(raw) == len(text)
+}
+
+func (r *Rows) toInt(c *cell) (int64, bool) {
+	switch c.kind {
+	case integer, unsigned:
+		return int64(c.num), c.kind == integer || c.num <= math.MaxInt64
+	case float:
+		f := math.Float64frombits(c.num)
+		return int64(f), f == math.Trunc(f) && f >= -(1<<63) && f < 1<<63
+	case fraction, precise:
+		if n, ok := scaled(r.textOf(c), 19, 0); ok && n.IsInt64() {
+			return n.Int64(), true
+		}
+	}
+	return 0, false
+}
+
+func toFloat64(c *cell) (float64, bool) {
+	switch c.kind {
+	case float, fraction:
+		return math.Float64frombits(c.num), true
+	case integer:
+		return ExactFloat(int64(c.num))
+	case unsigned:
+		f := float64(c.num)
+		return f, f < 1<<64 && uint64(f) == c.num
+	}
+	return 0, false
+}
+
+// ExactFloat converts n, and reports whether that kept its value.
+func ExactFloat(n int64) (float64, bool) {
+	f := float64(n)
+	return f, f < 1<<63 && int64(f) == n
+}
+
+func (r *Rows) toFloat32(c *cell) (float32, bool) {
+	if c.kind == fraction {
+		f, ok := parseFloat(r.textOf(c), 32)
+		return float32(f), ok
+	}
+	f, ok := toFloat64(c)
+	return float32(f), ok && (float64(float32(f)) == f || math.IsNaN(f))
+}
+
+// toDecimal takes strings too, since that is how many programs write decimals
+// and 64-bit integers to keep them from being rounded.
+func (r *Rows) toDecimal(t *arrow.Decimal128Type, c *cell) (decimal128.Num, bool) {
+	if t.Scale == 0 && t.Precision >= 20 {
+		switch c.kind {
+		case integer:
+			return decimal128.FromI64(int64(c.num)), true
+		case unsigned:
+			return decimal128.FromU64(c.num), true
+		}
+	}
+	if numbers.has(c.kind) || c.kind == str {
+		if text := r.appendText(nil, c); isNumber(text) {
+			if n, ok := scaled(text, int(t.Precision), int(t.Scale)); ok {
+				return decimal128.FromBigInt(n), true
+			}
+		}
+	}
+	return decimal128.Num{}, false
+}
+
+func (r *Rows) toDate(c *cell) (arrow.Date32, bool) {
+	if c.kind != str {
+		return 0, false
+	}
+	t, err := time.Parse(time.DateOnly, string(r.textOf(c)))
+	return arrow.Date32(t.Unix() / 86400), err == nil
+}
+
+type timeFit int
+
+const (
+	notTime timeFit = iota
+	finer           // than a microsecond
+	exact
+)
+
+// toTime reads RFC 3339, and as in SQL, a space for the T and no zone for UTC.
+func (r *Rows) toTime(c *cell) (arrow.Timestamp, timeFit) {
+	if c.kind == instant {
+		return arrow.Timestamp(c.num), exact
+	}
+	const seconds = len(time.DateTime)
+	if c.kind != str || int(c.end-c.start) < seconds {
+		return 0, notTime
+	}
+	var scratch [48]byte
+	text := append(scratch[:0], r.textOf(c)...)
+	if text[10] == ' ' || text[10] == 't' {
+		text[10] = 'T'
+	}
+	zone := min(seconds+1, len(text))
+	if len(text) == seconds || text[seconds] != '.' && text[seconds] != ',' {
+		zone = seconds
+	}
+	for zone < len(text) && text[zone]-'0' <= 9 {
+		zone++
+	}
+	if zone == len(text) || string(text[zone:]) == "z" {
+		text = append(text[:zone], 'Z')
+	}
+	var t time.Time
+	if t.UnmarshalText(text) != nil || t.UTC().Year() < 1 || t.UTC().Year() > 9999 {
+		return 0, notTime
+	}
+	if micros := seconds + 7; zone > micros && len(bytes.Trim(text[micros:zone], "0")) > 0 {
+		return arrow.Timestamp(t.UnixMicro()), finer
+	}
+	return arrow.Timestamp(t.UnixMicro()), exact
+}

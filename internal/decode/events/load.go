@@ -1,0 +1,238 @@
+package events
+
+import (
+	"fmt"
+	"math/big"
+	"time"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/siltdb/silt/internal/schema"
+)
+
+// stored returns the type in which a table holds values of type t, or nil if
+// there can be none to hold; and whether their memory is laid out the same.
+func stored(t arrow.DataType) (to arrow.DataType, same bool) {
+	switch t := t.(type) {
+	case *arrow.DictionaryType:
+		to, _ = stored(t.ValueType)
+		return to, false
+	case arrow.ExtensionType:
+		to, _ = stored(t.StorageType())
+		return to, false
+	case *arrow.MapType:
+		key, sameKey := stored(t.KeyType())
+		item, sameItem := stored(t.ItemType())
+		if key == nil || item == nil || arrow.IsNested(key.ID()) {
+			return nil, false
+		}
+		return arrow.MapOf(key, item), sameKey && sameItem
+	case arrow.ListLikeType:
+		if to, same = stored(t.Elem()); to == nil {
+			return nil, false
+		}
+		return schema.ListOf(to), same && t.ID() == arrow.LIST
+	case *arrow.StructType:
+		return storedStruct(t)
+	}
+	to = storedFlat(t)
+	return to, to != nil && arrow.TypeEqual(to, t)
+}
+
+func storedStruct(t *arrow.StructType) (to arrow.DataType, same bool) {
+	var fields []arrow.Field
+	same = true
+	for _, f := range t.Fields() {
+		child, sameChild := stored(f.Type)
+		if child != nil && usableName(f.Name) {
+			fields = append(fields, schema.Field(f.Name, child))
+		}
+		same = same && sameChild
+	}
+	if len(fields) == 0 {
+		return nil, false
+	}
+	return arrow.StructOf(fields...), same && len(fields) == t.NumFields()
+}
+
+func storedFlat(t arrow.DataType) arrow.DataType {
+	if d, ok := t.(arrow.DecimalType); ok && d.GetPrecision() <= 38 && d.GetPrecision() >= max(1, d.GetScale()) && d.GetScale() >= 0 {
+		return &arrow.Decimal128Type{Precision: d.GetPrecision(), Scale: d.GetScale()}
+	}
+	switch t.ID() {
+	case arrow.NULL:
+		return nil
+	case arrow.BOOL, arrow.INT64, arrow.FLOAT64:
+		return t
+	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.UINT8, arrow.UINT16:
+		return arrow.PrimitiveTypes.Int32
+	case arrow.UINT32:
+		return arrow.PrimitiveTypes.Int64
+	case arrow.UINT64:
+		return uint64Type
+	case arrow.FLOAT16, arrow.FLOAT32:
+		return arrow.PrimitiveTypes.Float32
+	case arrow.BINARY, arrow.LARGE_BINARY, arrow.BINARY_VIEW, arrow.FIXED_SIZE_BINARY:
+		return arrow.BinaryTypes.Binary
+	case arrow.DATE32, arrow.DATE64:
+		return arrow.FixedWidthTypes.Date32
+	case arrow.TIMESTAMP:
+		return schema.Timestamp
+	}
+	return arrow.BinaryTypes.String
+}
+
+// load returns some of the record's columns as Rows.
+func (r record) load(columns []int) *Rows {
+	rows := &Rows{reserve: r.reserve}
+	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
+	for i, c := range columns {
+		fields[i], arrays[i] = r.Schema().Field(c), r.Column(c)
+	}
+	event := rows.objectLoader(fields, func(i int) arrow.Array { return arrays[i] })
+	for i := 0; i < r.Len() && rows.err == nil; i++ {
+		event(i)
+	}
+	return rows
+}
+
+// A loader adds the value at one index of an array.
+type loader func(i int)
+
+func (r *Rows) loader(a arrow.Array) loader {
+	value := r.valueLoader(a)
+	return func(i int) {
+		if a.IsNull(i) {
+			r.Null()
+		} else {
+			value(i)
+		}
+	}
+}
+
+func (r *Rows) valueLoader(a arrow.Array) loader {
+	switch a := a.(type) {
+	case *array.Null:
+		return func(int) { r.Null() }
+	case *array.Dictionary:
+		value := r.loader(a.Dictionary())
+		return func(i int) { value(a.GetValueIndex(i)) }
+	case array.ExtensionArray:
+		return r.loader(a.Storage())
+	case *array.Struct:
+		return r.objectLoader(a.DataType().(*arrow.StructType).Fields(), a.Field)
+	case *array.Map:
+		item := r.loader(a.Items())
+		return r.membersLoader(a, r.Object, func(i int) {
+			if keys, ok := a.Keys().(*array.Binary); ok && utf8.Valid(keys.Value(i)) {
+				r.Key(keys.Value(i))
+			} else {
+				r.Key([]byte(a.Keys().ValueStr(i)))
+			}
+			item(i)
+		})
+	case array.ListLike:
+		return r.membersLoader(a, r.Array, r.loader(a.ListValues()))
+	case *array.Timestamp:
+		return func(i int) { r.loadTime(a.Value(i).ToTime(a.DataType().(*arrow.TimestampType).Unit)) }
+	case *array.Float16:
+		return func(i int) { r.Float(float64(a.Value(i).Float32())) }
+	case interface{ Value(int) bool }:
+		return func(i int) { r.Bool(a.Value(i)) }
+	case interface{ Value(int) string }:
+		return func(i int) { r.String([]byte(a.Value(i))) }
+	case interface{ Value(int) []byte }:
+		return func(i int) { r.Bytes(a.Value(i)) }
+	}
+	return r.numberLoader(a)
+}
+
+func (r *Rows) numberLoader(a arrow.Array) loader {
+	switch a := a.(type) {
+	case *array.Int8:
+		return intLoader(r, a.Value)
+	case *array.Int16:
+		return intLoader(r, a.Value)
+	case *array.Int32:
+		return intLoader(r, a.Value)
+	case *array.Int64:
+		return intLoader(r, a.Value)
+	case *array.Uint8:
+		return intLoader(r, a.Value)
+	case *array.Uint16:
+		return intLoader(r, a.Value)
+	case *array.Uint32:
+		return intLoader(r, a.Value)
+	case *array.Uint64:
+		return func(i int) { r.Uint(a.Value(i)) }
+	case *array.Float32:
+		return func(i int) { r.Float(float64(a.Value(i))) }
+	case *array.Float64:
+		return func(i int) { r.Float(a.Value(i)) }
+	case *array.Decimal32:
+		return decimalLoader(r, a, a.Value)
+	case *array.Decimal64:
+		return decimalLoader(r, a, a.Value)
+	case *array.Decimal128:
+		return decimalLoader(r, a, a.Value)
+	case *array.Decimal256:
+		return decimalLoader(r, a, a.Value)
+	}
+	return func(i int) { r.String([]byte(a.ValueStr(i))) }
+}
+
+func intLoader[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32](r *Rows, value func(int) T) loader {
+	return func(i int) { r.Int(int64(value(i))) }
+}
+
+// decimalLoader places the point itself: Arrow's own printing goes through floats.
+func decimalLoader[T any](r *Rows, a arrow.Array, value func(int) T) loader {
+	scale := int(a.DataType().(arrow.DecimalType).GetScale())
+	return func(i int) {
+		var unscaled any = value(i)
+		if wide, ok := unscaled.(interface{ BigInt() *big.Int }); ok {
+			unscaled = wide.BigInt()
+		}
+		text := fmt.Sprintf("%de%d", unscaled, -scale)
+		if scale >= 0 && scale <= 76 {
+			n, _ := new(big.Rat).SetString(text)
+			text = n.FloatString(scale)
+		}
+		r.number([]byte(text))
+	}
+}
+
+func (r *Rows) loadTime(t time.Time) {
+	if t.Nanosecond()%1000 == 0 && t.Year() >= 1 && t.Year() <= 9999 {
+		r.Time(arrow.Timestamp(t.UnixMicro()))
+	} else {
+		r.String(t.AppendFormat(nil, time.RFC3339Nano))
+	}
+}
+
+func (r *Rows) objectLoader(fields []arrow.Field, child func(int) arrow.Array) loader {
+	names, members := make([][]byte, len(fields)), make([]loader, len(fields))
+	for i, f := range fields {
+		names[i], members[i] = []byte(f.Name), r.loader(child(i))
+	}
+	return func(i int) {
+		r.Object()
+		for m, member := range members {
+			r.Key(names[m])
+			member(i)
+		}
+		r.End()
+	}
+}
+
+func (r *Rows) membersLoader(a array.ListLike, begin func(), member loader) loader {
+	return func(i int) {
+		begin()
+		for m, end := a.ValueOffsets(i); m < end && r.err == nil; m++ {
+			member(int(m))
+		}
+		r.End()
+	}
+}

@@ -1,0 +1,238 @@
+package events
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/siltdb/silt/internal/schema"
+)
+
+// A layout finds a column for each member of some objects: the table's rows,
+// or the values of one struct column.
+type layout struct {
+	*fitter
+	at      schema.Path
+	have    []arrow.Field
+	index   map[string]int // of have, by folded name
+	targets []*target
+	byName  map[string]*target
+}
+
+// A target is a column, and the values that go into it.
+type target struct {
+	arrow.Field
+	values []ref
+}
+
+// fields builds the columns that the members of some objects go into.
+func (f *fitter) fields(at schema.Path, have []arrow.Field, objects shape) (fields []arrow.Field, data []arrow.ArrayData) {
+	l := layout{fitter: f, at: at, have: have, index: make(map[string]int, len(have)), byName: map[string]*target{}}
+	for i, field := range have {
+		l.index[schema.Fold(field.Name)] = i
+	}
+	groups := f.group(at, objects.values)
+	// Every field gets its own column before any misfit is given a sibling.
+	for i := 0; i < len(groups) && f.err == nil; i++ {
+		groups[i].values = l.place(&groups[i])
+	}
+	for _, g := range groups {
+		if len(g.values) > 0 && f.err == nil {
+			l.rehouse(g.name, g.values)
+		}
+	}
+	for _, t := range l.targets {
+		if len(t.values) == 0 || f.err != nil {
+			continue
+		}
+		path := at.Child(t.Name)
+		if column := f.column(path, t.Type, shape{objects.length, t.values}); column != nil {
+			fields, data = append(fields, schema.Field(t.Name, column.DataType())), append(data, column)
+		} else if t.Type.ID() == arrow.STRUCT {
+			f.warn("field %s is an object with no value to make a column from; it reads as null", show(path))
+		} else {
+			l.spill(t.Name, t.values, "has only objects with no value to make a column from")
+		}
+	}
+	return fields, data
+}
+
+// place puts a field's values into the column of its name, and returns the misfits.
+func (l *layout) place(g *group) []ref {
+	_, known := l.index[schema.Fold(g.name)]
+	switch {
+	case l.rules.Static && !known:
+		l.refuse(g.first, "field %s is not in the table's static schema, which has %s", show(l.at.Child(g.name)), schema.Names(l.have))
+		return nil
+	case len(g.values) == 0:
+		return nil
+	case l.reserved(g.name) && l.rules.Static:
+		l.refuse(g.values[0].cell, "field %q is filled in by Silt; leave it out", g.name)
+		return nil
+	case l.reserved(g.name):
+		return g.values
+	case !usableName(g.name):
+		l.spill(g.name, g.values, "has a name that no column can have")
+		return nil
+	}
+	t := l.target(g.name, g.values)
+	switch {
+	case t == nil:
+		l.spill(g.name, g.values, "is past the table's limit of columns")
+		return nil
+	case g.kinds&^surelyHeld(t.Type) == 0:
+		t.values = g.values
+		return nil
+	}
+	misfits := l.sort(t, g.values)
+	if len(misfits) > 0 && l.rules.Static {
+		c := &l.cells[misfits[0].cell]
+		l.refuse(misfits[0].cell, "field %s is %s in the table's static schema, and cannot hold %.60s",
+			show(l.at.Child(t.Name)), schema.TypeName(t.Type), l.appendJSON(nil, c))
+	} else if known {
+		l.considerWidening(t, misfits)
+	}
+	return misfits
+}
+
+// sort gives t the values that it holds, and returns the others.
+func (l *layout) sort(t *target, values []ref) (misfits []ref) {
+	stamp, isTime := t.Type.(*arrow.TimestampType)
+	isTime = isTime && stamp.Unit == arrow.Microsecond
+	cut := false
+	t.values = values[:0]
+	for _, v := range values {
+		c := &l.cells[v.cell]
+		fit := notTime
+		if isTime {
+			_, fit = l.toTime(c)
+		}
+		if fit != notTime || !isTime && l.holds(t.Type, c) {
+			t.values = append(t.values, v)
+		} else {
+			misfits = append(misfits, v)
+		}
+		// Clocks commonly write nanoseconds. A null would be no use, so the
+		// column gets the microsecond, and a sibling the time as it was written.
+		if cut = cut || fit == finer; fit == finer && !l.rules.Static {
+			misfits = append(misfits, v)
+		}
+	}
+	if cut {
+		l.warn("field %s has times finer than a microsecond; its column keeps the microsecond", show(l.at.Child(t.Name)))
+	}
+	return misfits
+}
+
+func (l *layout) considerWidening(t *target, misfits []ref) {
+	to := widened(t.Type)
+	if to == nil {
+		return
+	}
+	helps := func(v ref) bool { c := &l.cells[v.cell]; return c.kind != unsigned && l.holds(to, c) }
+	hurts := func(v ref) bool { return !l.holds(to, &l.cells[v.cell]) }
+	i := slices.IndexFunc(misfits, helps)
+	if i < 0 || slices.ContainsFunc(t.values, hurts) {
+		return
+	}
+	// A sibling shows that it was tried before, and fractions belong in one place.
+	if _, tried := l.index[schema.Fold(t.Name+kindTable[l.cells[misfits[i].cell].kind].suffix)]; !tried {
+		l.Widen = append(l.Widen, Retype{l.at.Child(t.Name), to})
+	}
+}
+
+// target returns the column of a name, making it for the values if it is new.
+// It returns nil if the table has no room for that.
+func (l *layout) target(name string, values []ref) *target {
+	key := schema.Fold(name)
+	if t := l.byName[key]; t != nil {
+		return t
+	}
+	t := &target{}
+	if i, ok := l.index[key]; ok {
+		t.Field = l.have[i]
+	} else if l.room > 0 {
+		t.Field = schema.Field(name, l.infer(values))
+		l.room -= Leaves(t.Field)
+	} else {
+		return nil
+	}
+	l.targets, l.byName[key] = append(l.targets, t), t
+	return t
+}
+
+// rehouse finds places for a field's misfits: a sibling for their kind, or else
+// the sibling that takes anything as text, or else the overflow.
+func (l *layout) rehouse(name string, misfits []ref) {
+	if len(l.at) == 0 && schema.Fold(name) == Overflow {
+		l.spill(name, misfits, "has the name of one of Silt's own columns")
+		return
+	}
+	if t := l.byName[schema.Fold(name)]; t != nil {
+		name = t.Name
+	}
+	var suffixes []string
+	bySuffix := map[string][]ref{}
+	for _, v := range misfits {
+		suffix := kindTable[l.cells[v.cell].kind].suffix
+		if bySuffix[suffix] == nil && suffix != textSuffix {
+			suffixes = append(suffixes, suffix)
+		}
+		bySuffix[suffix] = append(bySuffix[suffix], v)
+	}
+	rest := bySuffix[textSuffix]
+	for _, suffix := range suffixes {
+		rest = append(rest, l.offer(name, suffix, bySuffix[suffix])...)
+	}
+	if rest = l.offer(name, textSuffix, rest); len(rest) > 0 {
+		l.spill(name, rest, "has values that fit neither its column nor a sibling")
+	}
+}
+
+// offer puts values into a sibling column, and returns those that it does not
+// hold or whose slot is taken.
+func (l *layout) offer(name, suffix string, values []ref) (rest []ref) {
+	if len(values) == 0 || l.reserved(name+suffix) {
+		return values
+	}
+	like := values
+	if suffix == textSuffix {
+		like = nil
+	}
+	t := l.target(name+suffix, like)
+	if t == nil {
+		return values
+	}
+	anything := suffix == textSuffix && t.Type.ID() == arrow.STRING
+	bySlot := func(a, b ref) int { return cmp.Compare(a.slot, b.slot) }
+	var taken []ref
+	for _, v := range values {
+		if _, full := slices.BinarySearchFunc(t.values, v, bySlot); !full && (anything || l.holds(t.Type, &l.cells[v.cell])) {
+			taken = append(taken, v)
+		} else {
+			rest = append(rest, v)
+		}
+	}
+	if len(taken) > 0 {
+		t.values = slices.Concat(t.values, taken)
+		slices.SortFunc(t.values, bySlot)
+		l.warn("field %s has values that its column does not hold; they are in column %s", show(l.at.Child(name)), show(l.at.Child(t.Name)))
+	}
+	return rest
+}
+
+func (l *layout) spill(name string, values []ref, why string) {
+	for _, v := range values {
+		l.overflow = append(l.overflow, v.cell)
+	}
+	l.warn("field %s %s; it is in column %q, as JSON", show(l.at.Child(name)), why, Overflow)
+}
+
+func (l *layout) reserved(name string) bool { return len(l.at) == 0 && l.rules.reserves(name) }
+
+func usableName(name string) bool {
+	return name != "" && len(name) <= maxName && !strings.ContainsRune(name, 0) && utf8.ValidString(name)
+}

@@ -1,0 +1,161 @@
+package events
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/siltdb/silt/internal/batch"
+	"github.com/siltdb/silt/internal/schema"
+)
+
+// A record is a Batch whose events are columns already.
+type record struct {
+	arrow.RecordBatch
+	reserve Reserve
+}
+
+// FromRecord checks an Arrow record, which may come from anybody, and makes a
+// Batch of it. Fit hands on the columns whose types fit, without a copy.
+func FromRecord(rec arrow.RecordBatch, reserve Reserve) (Batch, error) {
+	fields := rec.Schema().Fields()
+	if depth(fields) > schema.MaxDepth {
+		return nil, fmt.Errorf("%w: the Arrow schema is nested more than %d deep", ErrRefused, schema.MaxDepth)
+	}
+	if err := schema.CheckNames(fields); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	// Rows cost memory further on, even if they took none to send.
+	check := Rows{reserve: reserve}
+	if !check.charge(int(min(rec.NumRows(), 1<<40)) * 8) {
+		return nil, check.err
+	}
+	if err := array.ValidateRecordFull(rec); err != nil {
+		return nil, fmt.Errorf("%w: Arrow: %.300q", ErrMalformed, err.Error())
+	}
+	return record{rec, reserve}, nil
+}
+
+// depth counts levels as Arrow's own formats do, to which a map is two.
+func depth(fields []arrow.Field) (levels int) {
+	for _, f := range fields {
+		if nested, ok := f.Type.(arrow.NestedType); ok {
+			levels = max(levels, depth(nested.Fields()))
+		}
+	}
+	return levels + 1
+}
+
+func (r record) Len() int { return int(r.NumRows()) }
+
+func (r record) Pick(field string) (*Values, error) {
+	var roots []int
+	for _, path := range schema.Readings(field) {
+		if i := schema.Index(r.Schema().Fields(), path[0]); i >= 0 && !slices.Contains(roots, i) {
+			roots = append(roots, i)
+		}
+	}
+	return r.load(roots).Pick(field)
+}
+
+func (r record) Fit(rules Rules) (*Fitted, error) {
+	var pass, convert, all []int
+	table := rules.Schema
+	have, declared := table.Fields(), table.Fields()
+	room := MaxColumns - Leaves(have...)
+	index := make(map[string]int, len(have))
+	for i, f := range have {
+		index[schema.Fold(f.Name)] = i
+	}
+	for i, f := range r.Schema().Fields() {
+		all = append(all, i)
+		at, known := index[schema.Fold(f.Name)]
+		var old []arrow.Field
+		if known {
+			old = have[at : at+1]
+		}
+		united, fits := unite(old, f)
+		switch grown := Leaves(united...) - Leaves(old...); {
+		case rules.reserves(f.Name) || grown > 0 && (rules.Static || grown > room):
+			fits = false
+		case known:
+			declared[at], room = united[0], room-grown
+		default:
+			declared, room = append(declared, united...), room-grown
+		}
+		if fits {
+			pass = append(pass, i)
+		} else {
+			convert = append(convert, i)
+		}
+	}
+	// New fields keep the types that they came with, as far as tables have them.
+	rules.Schema = arrow.NewSchema(declared, nil)
+	fitted, err := r.join(rules, pass, convert)
+	if err == nil && fitted == nil {
+		return r.join(rules, nil, all)
+	}
+	return fitted, err
+}
+
+// unite returns the table's field, if old has one, with what f adds to it; and
+// whether f's column can go in as it is.
+func unite(old []arrow.Field, f arrow.Field) (united []arrow.Field, fits bool) {
+	if len(old) == 1 && !arrow.IsNested(f.Type.ID()) && arrow.TypeEqual(old[0].Type, f.Type) {
+		return old, true
+	}
+	t, same := stored(f.Type)
+	if t == nil || !usableName(f.Name) {
+		return old, false
+	}
+	union, err := schema.Union(arrow.NewSchema(old, nil), arrow.NewSchema([]arrow.Field{schema.Field(f.Name, t)}, nil))
+	return union.Fields(), same && err == nil
+}
+
+// join fits some columns value by value, and puts the others beside them. It
+// returns nil if one of those others is wanted as a sibling.
+func (r record) join(rules Rules, pass, convert []int) (*Fitted, error) {
+	var columns []arrow.Array
+	var converted []arrow.Field
+	fitted := &Fitted{}
+	if len(convert) > 0 {
+		var err error
+		if fitted, err = r.load(convert).Fit(rules); err != nil {
+			return nil, err
+		}
+		converted, columns = fitted.Record.Schema().Fields(), fitted.Record.Columns()
+	}
+	// The columns keep the order that they came in, and siblings follow.
+	var fields, plain []arrow.Field
+	var arrays []arrow.Array
+	add := func(f arrow.Field, t arrow.DataType, column arrow.Array) {
+		fields, plain, arrays = append(fields, f), append(plain, schema.Field(f.Name, t)), append(arrays, column)
+	}
+	taken := make([]bool, len(converted))
+	for i, f := range r.Schema().Fields() {
+		j := schema.Index(converted, f.Name)
+		switch _, passes := slices.BinarySearch(pass, i); {
+		case passes && j >= 0:
+			return nil, nil
+		case passes && arrow.IsNested(f.Type.ID()):
+			t, _ := stored(f.Type)
+			add(f, t, r.Column(i))
+		case passes:
+			add(f, f.Type, r.Column(i))
+		case j >= 0:
+			add(converted[j], converted[j].Type, columns[j])
+			taken[j] = true
+		}
+	}
+	for j, f := range converted {
+		if !taken[j] {
+			add(f, f.Type, columns[j])
+		}
+	}
+	// The sender's metadata must not reach the table's schema.
+	var err error
+	fitted.Record, err = batch.Fit(array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, r.NumRows()), arrow.NewSchema(plain, nil))
+	return fitted, err
+}
