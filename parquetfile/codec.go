@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -131,7 +132,7 @@ func bytesCodec(isString bool, file form) codec {
 			s := *(*string)(p) // A slice starts as a string does.
 			b := unsafe.Slice(unsafe.StringData(s), len(s))
 			switch {
-			case text && !utf8.Valid(b):
+			case text && !isUTF8(b):
 				return notText(b)
 			case file.Type == JSON && !json.Valid(b):
 				return fmt.Errorf("%.40q is not JSON", b)
@@ -150,7 +151,7 @@ func bytesCodec(isString bool, file form) codec {
 				*(*[]byte)(p) = []byte{} // nil is null.
 			case !isString:
 				*(*[]byte)(p) = b[:len(b):len(b)]
-			case !utf8.Valid(b):
+			case !isUTF8(b):
 				return notText(b)
 			default:
 				*(*string)(p) = unsafe.String(unsafe.SliceData(b), len(b))
@@ -158,6 +159,19 @@ func bytesCodec(isString bool, file form) codec {
 			return nil
 		},
 	}
+}
+
+// isUTF8 passes ASCII a word at a time. utf8.Valid takes the end of a string byte
+// by byte, which for short ones is a third of the cost of shredding a row.
+func isUTF8(b []byte) bool {
+	if len(b) < 8 {
+		return utf8.Valid(b)
+	}
+	all := binary.LittleEndian.Uint64(b[len(b)-8:])
+	for rest := b; len(rest) > 8; rest = rest[8:] {
+		all |= binary.LittleEndian.Uint64(rest)
+	}
+	return all&0x8080808080808080 == 0 || utf8.Valid(b)
 }
 
 func notText(b []byte) error {

@@ -293,6 +293,18 @@ func TestRefusedValueLeavesTheOldFile(t *testing.T) {
 	equal(t, len(entries), 1)
 }
 
+func TestBadByteIsFoundAnywhere(t *testing.T) {
+	for size := range 30 {
+		text := bytes.Repeat([]byte("a"), size)
+		equal(t, isUTF8(text) && isUTF8(append(text, "é"...)), true)
+		for i := range text {
+			text[i] = 0x80
+			equal(t, isUTF8(text), false)
+			text[i] = 'a'
+		}
+	}
+}
+
 func readError[T any](path string) error {
 	_, err := Read[T](path)
 	return err
