@@ -1,7 +1,6 @@
 package delta
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"sync/atomic"
@@ -129,26 +128,5 @@ func TestVacuumSparesReadersItsTombstones(t *testing.T) {
 	again := reopen(t, l)
 	if tt.Snapshot(t, again); len(again.state.tombstones) > 0 {
 		t.Errorf("%d tombstones", len(again.state.tombstones))
-	}
-}
-
-// BenchmarkHistory opens, and commits to, tables that differ only in the length
-// of their logs.
-func BenchmarkHistory(b *testing.B) {
-	for _, commits := range []int64{100, 10_000} {
-		l, _ := newTable(b)
-		c := newChurner(b, l)
-		c.upTo(b, commits)
-		b.Run(fmt.Sprintf("open/%d", commits), func(b *testing.B) {
-			for b.Loop() {
-				tt.Snapshot(b, open(b, storage.Disk, l.path))
-			}
-		})
-		b.Run(fmt.Sprintf("commit/%d", commits), func(b *testing.B) {
-			c.log = open(b, storage.Disk, l.path)
-			for b.Loop() {
-				c.commit(b)
-			}
-		})
 	}
 }
