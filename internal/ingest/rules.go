@@ -92,6 +92,14 @@ func (r rules) apply(rows events.Batch, now time.Time) (*plan, error) {
 			p.retypes = append(p.retypes, retype{Retype: w})
 		}
 	}
+	for _, f := range r.def.Schema.Fields() {
+		if f.Metadata.FindKey(delta.NotNullKey) < 0 || r.arrival && schema.Same(f.Name, Arrival) {
+			continue
+		}
+		if row := firstNull(p.record, f.Name); row >= 0 {
+			return nil, events.Refuse(row, "column %q is NOT NULL, and needs a value of type %s", f.Name, schema.TypeName(f.Type))
+		}
+	}
 	if err := r.checkTimes(p.record, now); err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package events
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -41,12 +40,7 @@ func (f *fitter) column(at schema.Path, t arrow.DataType, s shape) arrow.ArrayDa
 		}
 		return s.data(schema.ListOf(child.DataType()), []arrow.ArrayData{child}, offsets)
 	case *arrow.StringType, *arrow.BinaryType:
-		return f.textColumn(t, s, func(to []byte, c *cell) []byte {
-			if c.kind == str || t.ID() == arrow.BINARY {
-				return append(to, f.textOf(c)...)
-			}
-			return f.appendText(to, c)
-		})
+		return f.textColumn(t, s, nil)
 	}
 	return s.data(t, nil, f.fixedValues(t, s))
 }
@@ -102,53 +96,57 @@ func fillInts[T int8 | int16 | int32 | int64](r *Rows, s shape) []byte {
 	})
 }
 
-func (f *fitter) textColumn(t arrow.DataType, s shape, write func([]byte, *cell) []byte) arrow.ArrayData {
-	size := 0
+// textColumn builds a String or Bytes column. Of objects it keeps the cells in
+// only, or all if that is nil.
+func (f *fitter) textColumn(t arrow.DataType, s shape, only []uint32) arrow.ArrayData {
+	cells, source, size := f.cells, f.text, 0
 	for _, v := range s.values {
-		if c := &f.cells[v.cell]; c.kind < object {
+		if c := &cells[v.cell]; c.kind < object {
 			size += int(c.end - c.start)
 		}
 	}
 	if !f.charge(size) {
 		return nil
 	}
-	text := make([]byte, 0, size)
-	offsets := s.offsets(func(v ref) int {
-		text = write(text, &f.cells[v.cell])
-		return len(text)
-	})
-	if !f.charge(len(text) - size) {
-		return nil
+	text, ends, binary := make([]byte, 0, size), make([]int32, s.length+1), t.ID() == arrow.BINARY
+	for _, v := range s.values {
+		if c := &cells[v.cell]; c.kind == str || binary {
+			text = append(text, source[c.start:c.end]...)
+		} else if text = f.appendPart(text, c, only); len(text) > size {
+			// Names are written out each time, so JSON can far outgrow its cells.
+			if !f.charge(cap(text) - size) {
+				return nil
+			}
+			size = cap(text)
+		}
+		ends[v.slot+1] = int32(len(text))
 	}
-	return s.data(t, nil, offsets, text)
+	return s.data(t, nil, s.offsets(ends), text)
 }
 
-// offsets calls add for each value, which returns where that value ends.
-func (s shape) offsets(add func(ref) int) []byte {
-	offsets := make([]int32, s.length+1)
-	for _, v := range s.values {
-		offsets[v.slot+1] = int32(min(add(v), math.MaxInt32))
-	}
+// offsets completes a list of where each value ends, for the slots without one.
+func (s shape) offsets(ends []int32) []byte {
 	if len(s.values) < s.length {
 		for i := range s.length {
-			offsets[i+1] = max(offsets[i+1], offsets[i])
+			ends[i+1] = max(ends[i+1], ends[i])
 		}
 	}
-	return arrow.GetBytes(offsets)
+	return arrow.GetBytes(ends)
 }
 
 // elements lays the members of a column's arrays or objects end to end.
 func (f *fitter) elements(s shape) (offsets []byte, all shape) {
-	offsets = s.offsets(func(v ref) int {
+	ends := make([]int32, s.length+1)
+	for _, v := range s.values {
 		for i, m := range f.members(&f.cells[v.cell]) {
 			if m.kind != null {
 				all.values = append(all.values, ref{uint32(all.length), i})
 			}
 			all.length++
 		}
-		return all.length
-	})
-	return offsets, all
+		ends[v.slot+1] = int32(all.length)
+	}
+	return s.offsets(ends), all
 }
 
 func (f *fitter) mapColumn(at schema.Path, t *arrow.MapType, s shape) arrow.ArrayData {
@@ -212,5 +210,5 @@ func (f *fitter) overflowColumn() arrow.ArrayData {
 		s.values = append(s.values, f.events[f.eventOf(cell)])
 	}
 	s.values = slices.Compact(s.values)
-	return f.textColumn(arrow.BinaryTypes.String, s, func(to []byte, c *cell) []byte { return f.appendMembers(to, c, f.overflow) })
+	return f.textColumn(arrow.BinaryTypes.String, s, f.overflow)
 }

@@ -69,46 +69,36 @@ func (f *fitter) refuse(cell uint32, format string, args ...any) {
 
 // A group is the values that some objects have under one name.
 type group struct {
-	name   string // as first spelled
-	first  uint32 // the first cell, null or not
-	values []ref  // those that are not null
-	kinds  kinds
-
-	count int
-	last  uint32 // cell
+	name        string // as first spelled
+	first, last uint32 // cells, null or not
+	values      []ref  // those that are not null
+	kinds       kinds
 }
 
 func (f *fitter) group(at schema.Path, objects []ref) (groups []group) {
+	names := f.names
 	defer func() {
 		for _, g := range groups {
-			f.names[f.names[f.cells[g.first].name].fold].group = 0
+			names[names[f.cells[g.first].name].fold].group = 0
 		}
 	}()
-	total := 0
-	for _, o := range objects {
-		for i, m := range f.members(&f.cells[o.cell]) {
-			n := &f.names[f.names[m.name].fold]
+	// Mostly every object has every field, but the guess must not cost more than the cells did.
+	spare := len(f.cells)
+	for i, o := range objects {
+		for cell, m := range f.members(&f.cells[o.cell]) {
+			n := &names[names[m.name].fold]
 			if n.group == 0 {
-				groups = append(groups, group{name: string(f.nameOf(m.name)), first: i})
-				n.group = len(groups)
+				guess := min(len(objects)-i, spare)
+				groups = append(groups, group{name: string(f.nameOf(m.name)), first: cell, values: make([]ref, 0, guess)})
+				n.group, spare = len(groups), spare-guess
 			}
 			g := &groups[n.group-1]
 			if g.last > o.cell {
-				f.refuseTwins(at, g.last, i)
+				f.refuseTwins(at, g.last, cell)
 				return groups
 			}
-			g.last, g.count, total = i, g.count+1, total+1
-		}
-	}
-	space := make([]ref, total)
-	for i := range groups {
-		groups[i].values, space = space[:0:groups[i].count], space[groups[i].count:]
-	}
-	for _, o := range objects {
-		for i, m := range f.members(&f.cells[o.cell]) {
-			if m.kind != null {
-				g := &groups[f.names[f.names[m.name].fold].group-1]
-				g.values = append(g.values, ref{o.slot, i})
+			if g.last = cell; m.kind != null {
+				g.values = append(g.values, ref{o.slot, cell})
 				g.kinds |= 1 << m.kind
 			}
 		}

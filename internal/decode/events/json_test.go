@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -53,6 +55,17 @@ func TestMalformedJSONNamesItsLine(t *testing.T) {
 	} {
 		_, err := fitJSON(Rules{Schema: schema.Empty}, "{}\n{\"a\":2}\n"+bad)
 		wantError(t, err, ErrMalformed, words)
+	}
+}
+
+func TestFractionsAreParsedAsStrconvDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		f := random.NormFloat64() * math.Pow10(random.IntN(12)-3)
+		literal := strconv.FormatFloat(f, 'f', 1+random.IntN(16), 64)
+		if k, bits := parseNumber([]byte(literal)); k != fraction || bits != math.Float64bits(must(strconv.ParseFloat(literal, 64))) {
+			t.Fatalf("%s is %v, of kind %d", literal, math.Float64frombits(bits), k)
+		}
 	}
 }
 

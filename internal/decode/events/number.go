@@ -22,11 +22,21 @@ func parseNumber(literal []byte) (kind, uint64) {
 		digits = digits[1:]
 	}
 	var n uint64
-	for _, c := range digits {
-		if c-'0' > 9 {
+	point := 0
+	for i, c := range digits {
+		if c-'0' <= 9 {
+			n = n*10 + uint64(c-'0')
+		} else if point = i; c != '.' || len(digits) > 16 {
 			return parseFraction(literal)
 		}
-		n = n*10 + uint64(c-'0')
+	}
+	if point > 0 {
+		// Both sides are exact, so the quotient is the nearest float; and any 15 digits survive in one.
+		f := float64(n) / math.Pow10(len(digits)-1-point)
+		if negative {
+			f = -f
+		}
+		return fraction, math.Float64bits(f)
 	}
 	if len(digits) > 19 { // n may have wrapped round.
 		if _, err := strconv.ParseUint(string(digits), 10, 64); err != nil {
@@ -57,9 +67,6 @@ func parseFloat(literal []byte, bitSize int) (float64, bool) {
 	f, err := strconv.ParseFloat(string(literal), bitSize)
 	if err != nil {
 		return 0, false
-	}
-	if bitSize == 64 && len(literal) <= 16 && math.Abs(f) > 1e-300 && bytes.IndexByte(literal, '.') >= 0 {
-		return f, true // Any 15 digits survive.
 	}
 	var written, printed, scratch [40]byte
 	want, exponent := significant(written[:0], literal)

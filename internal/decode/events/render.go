@@ -37,6 +37,13 @@ func (r *Rows) appendText(to []byte, c *cell) []byte {
 	return append(to, r.textOf(c)...)
 }
 
+func (r *Rows) appendPart(to []byte, c *cell, only []uint32) []byte {
+	if c.kind >= object {
+		return r.appendMembers(to, c, only)
+	}
+	return r.appendText(to, c)
+}
+
 func (r *Rows) appendJSON(to []byte, c *cell) []byte {
 	switch f := math.Float64frombits(c.num); {
 	case c.kind == str:

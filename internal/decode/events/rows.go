@@ -114,8 +114,13 @@ func (r *Rows) push(k kind, num uint64, text []byte) {
 		return
 	}
 	start := uint32(len(r.text))
-	r.text = append(r.text, text...)
-	r.cells = append(r.cells, cell{num, start, uint32(len(r.text)), r.key, k})
+	if len(text) > 0 {
+		r.text = append(r.text, text...)
+	}
+	// Field by field: a whole cell would be put together on the stack and copied.
+	r.cells = append(r.cells, cell{})
+	c := &r.cells[len(r.cells)-1]
+	c.num, c.start, c.end, c.name, c.kind = num, start, start+uint32(len(text)), r.key, k
 }
 
 // Object begins an event, or an object within one.
