@@ -3,6 +3,7 @@ package silt
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/siltdb/silt/internal/engine"
@@ -19,6 +20,7 @@ type DB struct {
 	opts     Options
 	engine   *engine.Engine
 	database string
+	stop     func() // ends the maintenance, and waits for it
 }
 
 // Open opens a data directory. It is made when something first gets a name.
@@ -31,11 +33,28 @@ func Open(dir string, opts Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{opts: opts, engine: e}, nil
+	db := &DB{opts: opts, engine: e, stop: func() {}}
+	if opts.MergeEvery > 0 {
+		db.stop = db.maintain(opts.MergeEvery)
+	}
+	return db, nil
 }
 
-// Close ends the use of the DB, and of all that Database returned. It may be called again.
-func (db *DB) Close() error { return db.engine.Close() }
+// maintain keeps the named tables in the background, until stop is called.
+func (db *DB) maintain(every time.Duration) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	wg.Go(func() { db.engine.Maintainer(every, db.mergeOptions(MergeOptions{})).Run(ctx) })
+	return func() { cancel(); wg.Wait() }
+}
+
+// Close flushes buffered writes, and ends the use of the DB and of all that
+// Database returned. Rows that it cannot flush are not lost: they wait for the
+// next Open. Close may be called again.
+func (db *DB) Close() error {
+	db.stop()
+	return db.engine.Close()
+}
 
 // Database returns the same DB, with names looked up in another database than "default".
 func (db *DB) Database(name string) *DB {

@@ -3,9 +3,11 @@ package silt
 import (
 	"errors"
 
+	"github.com/siltdb/silt/internal/decode/events"
 	"github.com/siltdb/silt/internal/decode/files"
 	"github.com/siltdb/silt/internal/decode/golang"
 	"github.com/siltdb/silt/internal/engine"
+	"github.com/siltdb/silt/internal/ingest"
 	"github.com/siltdb/silt/internal/merge"
 	"github.com/siltdb/silt/internal/query"
 	"github.com/siltdb/silt/internal/schema"
@@ -42,6 +44,14 @@ var (
 	ErrTracked = tracked.ErrTracked
 	// ErrUnsupported means that the table is sound, but Silt cannot do this to it.
 	ErrUnsupported = table.ErrUnsupported
+	// ErrMalformed means that a write's JSON, line protocol or OTLP cannot be read.
+	ErrMalformed = events.ErrMalformed
+	// ErrRefused means that an event breaks a rule of its stream.
+	ErrRefused = events.ErrRefused
+	// ErrTooLarge means that a write needs more memory than writes have. Split it.
+	ErrTooLarge = events.ErrTooLarge
+	// ErrBusy means that writes come faster than they can be stored. Retry shortly.
+	ErrBusy = ingest.ErrBusy
 	// ErrNotFound means that there is no such table, database, schema or version.
 	ErrNotFound = errors.New("not found")
 	// ErrExists means that a name is taken.
@@ -59,22 +69,31 @@ var (
 	ErrUnreadable = merge.ErrUnreadable
 	// ErrConflict means that other writers kept winning. Nothing was changed.
 	ErrConflict = table.ErrConflict
+	// ErrUnavailable means that the disk is full or failing. A buffered write may be
+	// sent again; only an idempotency key rules out that a crash then doubles it.
+	ErrUnavailable = ingest.ErrUnavailable
 	// ErrOutcomeUnknown means that the disk failed so that a write may or may not
 	// have happened. After any other error it has not, and may be sent again.
 	ErrOutcomeUnknown = table.ErrOutcomeUnknown
 )
 
-// public makes the several ways in which something is missing, or is there
-// already, answer to one error each.
+// public makes the several ways in which something is missing, is there already
+// or cannot be done now answer to one error each.
 func public(err error) error {
 	if err == nil {
 		return nil
 	}
-	switch engine.Classify(err) {
-	case engine.NotFound:
+	switch fault := engine.Classify(err); {
+	case fault == engine.NotFound:
 		return also{err, ErrNotFound}
-	case engine.Exists:
+	case fault == engine.Exists:
 		return also{err, ErrExists}
+	case errors.Is(err, ingest.ErrSetting):
+		return also{err, ErrOption}
+	case errors.Is(err, ingest.ErrClosed), errors.Is(err, ErrClosed):
+		return also{err, ErrClosed}
+	case fault == engine.Unavailable:
+		return also{err, ErrUnavailable}
 	}
 	return err
 }

@@ -47,7 +47,8 @@ type Options struct {
 	// MemoryLimit bounds each write, the merges, and as far as DuckDB can, the
 	// queries. The default is 1 GiB.
 	MemoryLimit int64
-	// MergeEvery, if above 0, has the tables that Store has seen merged in the background.
+	// MergeEvery, if above 0, has the tables that Store has seen merged in the
+	// background. A DB then merges, expires and vacuums those in its data directory.
 	MergeEvery time.Duration
 	// KeepManifest leaves a manifest.json in each directory that is merged. It then
 	// decides which files are live, but pyarrow and polars refuse the directory.

@@ -79,7 +79,8 @@ catalog (events, schema.events). Each flag can also be set in the environment:
 	flags.Var((*byteSize)(&a.opts.MemoryLimit), "memory", "the memory to stay within")
 	root.AddCommand(
 		a.importCommand(), a.mergeCommand(), a.sqlCommand(), a.filesCommand(), a.checkCommand(),
-		a.vacuumCommand(), a.attachCommand(), a.convertCommand(), versionCommand(),
+		a.vacuumCommand(), a.attachCommand(), a.convertCommand(), a.serveCommand(), a.tokenCommand(), a.backupCommand(),
+		versionCommand(),
 	)
 	return root
 }

@@ -46,6 +46,11 @@ func (e *Engine) createNamed(ctx context.Context, name catalog.Name, t NewTable)
 	if err != nil {
 		return 0, err
 	}
+	return e.createDefined(ctx, name, def, t)
+}
+
+// createDefined takes from t only the rows.
+func (e *Engine) createDefined(ctx context.Context, name catalog.Name, def *table.Definition, t NewTable) (int64, error) {
 	c, err := e.Catalog(ctx)
 	if err != nil {
 		return 0, err

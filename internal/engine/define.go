@@ -87,6 +87,7 @@ func (e *Engine) forget(t *target) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.logs, t.path)
+	e.described.Delete(t.entry.UUID)
 }
 
 // entry finds a table for a change to the catalog alone, which works on a damaged one too.
@@ -136,9 +137,6 @@ func (r *run) addColumn(ctx context.Context, s *statement.AddColumn) error {
 	t, log, err := r.loadDelta(ctx, r.scope, s.Table, "ADD COLUMN")
 	if err != nil {
 		return err
-	}
-	if s.Column.NotNull {
-		return statement.Errorf("a new column cannot be NOT NULL: the rows so far have no value for it")
 	}
 	session := r.begin()
 	defer session.Close()

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/ingest"
 	"github.com/siltdb/silt/internal/query"
 	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
@@ -36,13 +37,20 @@ type Engine struct {
 	runner  *query.Runner
 	merging chan struct{} // holds a token while a merge runs
 
+	ingest    *ingest.Manager // nil without a data directory
+	recovered sync.Once       // the logs of dead processes have been replayed
+	creating  sync.Mutex      // held while a write makes its stream
+	described sync.Map        // from a stream's UUID to the schema that the catalog has of it
+	upkeep    upkeep
+	closing   sync.Once
+
 	mu      sync.Mutex
 	closed  bool
 	catalog *catalog.Catalog     // nil until needed
 	logs    map[string]table.Log // by absolute path
 }
 
-// New returns an engine. It starts nothing and touches no file.
+// New returns an engine, which must be closed. It touches no file.
 func New(opts Options) *Engine {
 	if opts.FS == nil {
 		opts.FS = storage.Disk
@@ -53,18 +61,25 @@ func New(opts Options) *Engine {
 	if abs, err := filepath.Abs(opts.Dir); err == nil && opts.Dir != "" {
 		opts.Dir = abs
 	}
-	return &Engine{opts: opts, runner: query.NewRunner(opts.FS, opts.MemoryLimit), merging: make(chan struct{}, 1), logs: map[string]table.Log{}}
+	e := &Engine{opts: opts, runner: query.NewRunner(opts.FS, opts.MemoryLimit), merging: make(chan struct{}, 1), logs: map[string]table.Log{}}
+	if opts.Dir != "" {
+		e.ingest = ingest.New(opts.FS, filepath.Join(opts.Dir, "wal"), e.openOwned, ingest.Options{Memory: opts.MemoryLimit / 2, Logger: opts.Logger})
+	}
+	return e
 }
 
-// Close ends the engine's use. It may be called again.
-func (e *Engine) Close() error {
+// Close flushes, and ends the engine's use. It may be called again.
+func (e *Engine) Close() (err error) {
+	if e.ingest != nil {
+		e.closing.Do(func() { err = e.ingest.Close(context.Background()) })
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
-		return nil
+		return err
 	}
 	e.closed = true
-	err := e.runner.Close()
+	err = errors.Join(err, e.runner.Close())
 	if e.catalog != nil {
 		err = errors.Join(err, e.catalog.Close())
 	}
@@ -83,7 +98,15 @@ func (e *Engine) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 }
 
 // openCatalog fails with errNoCatalog rather than make one, unless told to.
-func (e *Engine) openCatalog(ctx context.Context, create bool) (_ *catalog.Catalog, err error) {
+func (e *Engine) openCatalog(ctx context.Context, create bool) (*catalog.Catalog, error) {
+	c, err := e.connect(ctx, create)
+	if err == nil {
+		e.recovered.Do(func() { e.replay(ctx) })
+	}
+	return c, err
+}
+
+func (e *Engine) connect(ctx context.Context, create bool) (_ *catalog.Catalog, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch path := filepath.Join(e.opts.Dir, "catalog.db"); {

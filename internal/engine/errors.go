@@ -8,10 +8,13 @@ import (
 	"strings"
 
 	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/decode/events"
 	"github.com/siltdb/silt/internal/duck"
+	"github.com/siltdb/silt/internal/ingest"
 	"github.com/siltdb/silt/internal/query"
 	"github.com/siltdb/silt/internal/schema"
 	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
 	"github.com/siltdb/silt/internal/table/delta"
 	"github.com/siltdb/silt/internal/table/tracked"
@@ -30,6 +33,9 @@ const (
 	Conflict                 // other changes kept winning; nothing was done
 	Timeout                  // the request's, or its context's
 	OutOfMemory              // DuckDB's limit was too low
+	TooLarge                 // a write is past a limit; smaller ones would go in
+	Busy                     // writes come too fast; the same one may go in later
+	Unavailable              // the disk is full or failing, or the engine is closing
 )
 
 // Classify says what kind of failure an error of the engine's is.
@@ -40,6 +46,14 @@ func Classify(err error) Fault {
 	switch {
 	case is(table.ErrOutcomeUnknown, table.ErrDamaged):
 		return Internal
+	case is(ingest.ErrDiskFull, ingest.ErrUnavailable, ingest.ErrClosed, query.ErrClosed), storage.IsFull(err):
+		return Unavailable
+	case is(ingest.ErrBusy):
+		return Busy
+	case is(events.ErrTooLarge):
+		return TooLarge
+	case is(events.ErrMalformed, events.ErrRefused, ingest.ErrSetting):
+		return Invalid
 	case is(query.ErrForbidden):
 		return Forbidden
 	case is(context.DeadlineExceeded):
@@ -84,10 +98,18 @@ func (r *run) conceal(err error) error {
 	if failed, ok := errors.AsType[*tableError](err); ok {
 		message = strings.ReplaceAll(message, failed.target.path, "…")
 	}
-	if r.opts.Dir != "" {
-		message = strings.ReplaceAll(message, r.opts.Dir, "…")
+	for _, path := range r.paths {
+		message = strings.ReplaceAll(message, path, "…")
 	}
-	return &concealed{message, err}
+	return &concealed{r.Conceal(message), err}
+}
+
+// Conceal takes the data directory out of a message.
+func (e *Engine) Conceal(message string) string {
+	if e.opts.Dir == "" {
+		return message
+	}
+	return strings.ReplaceAll(message, e.opts.Dir, "…")
 }
 
 type concealed struct {

@@ -23,6 +23,9 @@ type Request struct {
 	Sandbox bool
 	// ReadOnly allows only queries.
 	ReadOnly bool
+	// NoAdmin allows queries, new tables, columns and schemas, and changes to rows,
+	// all of which time travel can undo.
+	NoAdmin bool
 	// Timeout, if above 0, limits the running, but not the reading of the result.
 	Timeout time.Duration
 	// Start and End, unless zero, keep a query to the rows with Start <= time < End,
@@ -139,6 +142,9 @@ func (req Request) admit(statements []statement.Statement) error {
 		if req.ReadOnly && (!reads || q.Copy) {
 			return fmt.Errorf("a statement that writes is %w here: access is read-only", query.ErrForbidden)
 		}
+		if req.NoAdmin && isAdministration(s) {
+			return fmt.Errorf("this statement is %w here: it takes the admin role", query.ErrForbidden)
+		}
 		if !reads && (!req.Start.IsZero() || !req.End.IsZero()) {
 			return statement.Errorf("a time range goes only with a query; use WHERE")
 		}
@@ -146,8 +152,18 @@ func (req Request) admit(statements []statement.Statement) error {
 	return nil
 }
 
+func isAdministration(s statement.Statement) bool {
+	switch s.(type) {
+	case *statement.Query, *statement.Insert, *statement.Change, *statement.Truncate,
+		*statement.CreateTable, *statement.Create, *statement.AddColumn, *statement.Optimize:
+		return false
+	}
+	return true
+}
+
 func (r *run) statement(ctx context.Context, s statement.Statement) (out result, err error) {
 	defer r.release()
+	r.scope.needs = needOf(s)
 	switch s := s.(type) {
 	case *statement.Query:
 		session := r.begin()

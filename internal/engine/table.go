@@ -25,6 +25,7 @@ const maxLogs = 4096
 type scope struct {
 	database string
 	sandbox  bool // no other database, and no path
+	needs    need // of the rows that wait in a named table's write-ahead logs
 }
 
 func in(database string) scope { return scope{database: cmp.Or(database, catalog.DefaultDatabase)} }
@@ -66,6 +67,17 @@ type target struct {
 // find is the way by which every statement and method comes to a table that it
 // names, before it reads or changes anything of it.
 func (e *Engine) find(ctx context.Context, s scope, name statement.Name) (*target, error) {
+	t, err := e.locate(ctx, s, name)
+	if err == nil {
+		err = e.settle(ctx, t, s.needs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (e *Engine) locate(ctx context.Context, s scope, name statement.Name) (*target, error) {
 	if name.IsPath() && !s.sandbox {
 		path, err := filepath.Abs(name[0])
 		return &target{label: name[0], path: path}, err
@@ -172,7 +184,7 @@ func columnsOf(snap *table.Snapshot) (columns []catalog.Column) {
 		if kind == "TIMESTAMPTZ" {
 			kind = "TIMESTAMP WITH TIME ZONE"
 		}
-		columns = append(columns, catalog.Column{Name: f.Name, Type: kind})
+		columns = append(columns, catalog.Column{Name: f.Name, Type: kind, NotNull: f.Metadata.FindKey(delta.NotNullKey) >= 0})
 	}
 	return columns
 }

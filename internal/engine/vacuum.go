@@ -25,6 +25,7 @@ func (e *Engine) Vacuum(ctx context.Context, database, ref string, opts delta.Va
 }
 
 func (e *Engine) vacuum(ctx context.Context, s scope, name statement.Name, opts delta.VacuumOptions) (*delta.VacuumReport, error) {
+	s.needs = tryAll
 	t, log, err := e.load(ctx, s, name)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siltdb/silt"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	opts := silt.ServeOptions{QueryTimeout: time.Minute}
+	every := 10 * time.Second
+	var cert, key string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Take events and answer SQL over HTTP",
+		Long: `Take JSON, Arrow, InfluxDB line protocol and OTLP logs over HTTP, keep them merged,
+and answer SQL. A reply of success means that the rows are on disk.
+
+Any address other than loopback needs a token: see "silt token".`,
+		Example: `  silt serve &
+  curl localhost:8000/api/v1/ingest -H 'X-P-Stream: logs' -d '{"level": "info"}'
+  curl localhost:8000/api/v1/query -d '{"query": "FROM logs"}'`,
+		Args: cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error {
+			switch _, _, err := net.SplitHostPort(opts.Listen); {
+			case err != nil:
+				return misuse("--listen %q; expected host:port, such as 127.0.0.1:8000", opts.Listen)
+			case every == 0 || opts.QueryTimeout == 0:
+				return misuse("--merge-every and --query-timeout must be above 0")
+			case (cert == "") != (key == ""):
+				return misuse("--tls-cert and --tls-key go together")
+			case cert != "":
+				pair, err := tls.LoadX509KeyPair(cert, key)
+				if err != nil {
+					return fmt.Errorf("read the TLS certificate: %w", err)
+				}
+				opts.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+			}
+			a.opts.MergeEvery = every
+			return nil
+		},
+		RunE: a.withDB(func(cmd *cobra.Command, db *silt.DB, _ []string) error {
+			opts.Listening = func(url string) { a.opts.Logger.Info("listening", "url", url, "data", a.data) }
+			return db.Serve(cmd.Context(), opts)
+		}),
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&opts.Listen, "listen", "127.0.0.1:8000", "the `host:port` to listen on")
+	f.StringVar(&cert, "tls-cert", "", "a PEM `file` with the certificate and its chain")
+	f.StringVar(&key, "tls-key", "", "a PEM `file` with its private key")
+	f.StringSliceVar(&opts.AllowHosts, "allow-host", nil, "a `name` beside localhost to answer to on loopback, as behind a proxy")
+	f.Var((*duration)(&opts.QueryTimeout), "query-timeout", "the longest that a statement may run")
+	f.Var((*duration)(&every), "merge-every", "the pause between rounds of merging, retention and vacuum")
+	return cmd
+}
+
+func (a *app) backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup DEST",
+		Short: "Copy the data directory, also while a server runs",
+		Long:  "Copy the data directory to a new one, which opens with --data. It has every row\nthat was acknowledged before, and no table's past.",
+		Args:  cobra.ExactArgs(1),
+		RunE: a.withDB(func(cmd *cobra.Command, db *silt.DB, args []string) error {
+			report, err := db.Backup(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			for _, path := range report.Attached {
+				cmd.PrintErrf("warning: %s is attached, so its files were not copied\n", path)
+			}
+			return say(cmd, "backed up %s to %s\n", count(report.Tables, "table"), args[0])
+		}),
+	}
+}

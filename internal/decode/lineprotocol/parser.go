@@ -1,0 +1,259 @@
+package lineprotocol
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+type kind uint8
+
+const (
+	text kind = iota
+	integer
+	unsigned
+	float
+	boolean
+)
+
+type value struct {
+	kind kind
+	bits uint64
+	text []byte
+}
+
+// A parser reads one point at a time. What it returns points into the text,
+// unless it had escapes.
+type parser struct {
+	text []byte
+	at   int
+
+	name   []byte
+	keys   [][]byte // the tags', and then the fields'
+	values []value
+	tags   int
+	nanos  int64
+}
+
+// skipBlank moves past white space and comments, and reports whether a point follows.
+func (p *parser) skipBlank() bool {
+	for p.at < len(p.text) {
+		switch p.text[p.at] {
+		case ' ', '\t', '\r', '\n':
+			p.at++
+		case '#':
+			p.skipLine()
+		default:
+			return true
+		}
+	}
+	return false
+}
+
+func (p *parser) skipLine() {
+	line, _, _ := bytes.Cut(p.text[p.at:], []byte("\n"))
+	p.at += len(line)
+}
+
+// take moves past c, if that is next.
+func (p *parser) take(c byte) bool {
+	next := p.at < len(p.text) && p.text[p.at] == c
+	if next {
+		p.at++
+	}
+	return next
+}
+
+func (p *parser) takeSpaces() bool {
+	start := p.at
+	for p.take(' ') || p.take('\t') || p.take('\r') {
+	}
+	return p.at > start
+}
+
+func (p *parser) atLineEnd() bool { return p.at == len(p.text) || p.text[p.at] == '\n' }
+
+// point reads a line. After an error the parser is in that line, and in no string.
+func (p *parser) point(opts Options) error {
+	start := p.at
+	p.keys, p.values = p.keys[:0], p.values[:0]
+	if p.name = p.word(", ", false); len(p.name) == 0 {
+		return errors.New("the measurement is missing")
+	}
+	for p.take(',') {
+		if err := p.key("tag"); err != nil {
+			return err
+		}
+		tag := p.word(", =", false)
+		if len(tag) == 0 {
+			return fmt.Errorf("tag %.100q has no value", p.keys[len(p.keys)-1])
+		}
+		p.values = append(p.values, value{text: tag})
+	}
+	p.tags = len(p.keys)
+	if p.takeSpaces(); p.atLineEnd() {
+		return errors.New("it has no field; expected measurement,tag=a field=1 timestamp")
+	}
+	// A bad value does not end the reading: a later string may hold line breaks,
+	// and what follows those must not be taken for points.
+	var invalid error
+	for more := true; more; more = p.take(',') {
+		if err := p.key("field"); err != nil {
+			return err
+		}
+		v, err := p.value()
+		if p.values = append(p.values, v); err != nil && invalid == nil {
+			invalid = fmt.Errorf("field %.100q: %w", p.keys[len(p.keys)-1], err)
+		}
+	}
+	if invalid != nil {
+		return invalid
+	} else if !utf8.Valid(p.text[start:p.at]) {
+		return errors.New("it is not valid UTF-8")
+	}
+	return p.timestamp(opts)
+}
+
+func (p *parser) key(kind string) error {
+	key := p.word(", =", true)
+	switch {
+	case len(key) == 0:
+		return fmt.Errorf("a %s has no name", kind)
+	case !p.take('='):
+		return fmt.Errorf("%s %.100q has no value; expected = after it", kind, key)
+	case len(p.keys) == maxKeys:
+		return fmt.Errorf("it has more than %d tags and fields", maxKeys)
+	}
+	p.keys = append(p.keys, key)
+	return nil
+}
+
+// word reads up to a comma, a space, the end of the line, or in a key an equals
+// sign. A backslash is itself, unless one of escapes follows.
+func (p *parser) word(escapes string, isKey bool) []byte {
+	rest, escaped := p.text[p.at:], false
+	n := 0
+	for ; n < len(rest); n++ {
+		c := rest[n]
+		if c == ',' || c == ' ' || c == '\n' || c == '=' && isKey {
+			break
+		} else if c == '\\' && n+1 < len(rest) && strings.IndexByte(escapes, rest[n+1]) >= 0 {
+			n, escaped = n+1, true
+		}
+	}
+	if p.at += n; escaped {
+		return unescape(rest[:n], escapes)
+	}
+	return rest[:n]
+}
+
+func unescape(word []byte, escapes string) []byte {
+	plain := make([]byte, 0, len(word))
+	for i := 0; i < len(word); i++ {
+		if word[i] == '\\' && i+1 < len(word) && strings.IndexByte(escapes, word[i+1]) >= 0 {
+			i++
+		}
+		plain = append(plain, word[i])
+	}
+	return plain
+}
+
+// token reads a number or a boolean.
+func (p *parser) token() []byte {
+	rest := p.text[p.at:]
+	n := 0
+	for n < len(rest) && rest[n] > ' ' && rest[n] != ',' {
+		n++
+	}
+	p.at += n
+	return rest[:n]
+}
+
+func (p *parser) value() (v value, err error) {
+	if p.take('"') {
+		v.text, err = p.quoted()
+		return v, err
+	}
+	token := p.token()
+	switch string(token) {
+	case "":
+		return v, errors.New("the value is missing")
+	case "t", "T", "true", "True", "TRUE":
+		return value{kind: boolean, bits: 1}, nil
+	case "f", "F", "false", "False", "FALSE":
+		return value{kind: boolean}, nil
+	}
+	switch digits, last := token[:len(token)-1], token[len(token)-1]; {
+	case last == 'i':
+		var n int64
+		n, err = strconv.ParseInt(string(digits), 10, 64)
+		v = value{kind: integer, bits: uint64(n)}
+	case last == 'u':
+		v.kind = unsigned
+		v.bits, err = strconv.ParseUint(string(digits), 10, 64)
+	case isDecimal(token):
+		var f float64
+		f, err = strconv.ParseFloat(string(token), 64)
+		v = value{kind: float, bits: math.Float64bits(f)}
+	default:
+		err = strconv.ErrSyntax
+	}
+	if errors.Is(err, strconv.ErrRange) {
+		err = fmt.Errorf("%.60s is out of range", token)
+	} else if err != nil {
+		err = fmt.Errorf(`%.60q is no value; expected one such as 1.5, 1i, 1u, true or "text"`, token)
+	}
+	return v, err
+}
+
+// isDecimal rules out what only Go takes for a float: NaN, Inf, 0x1p2 and 1_0.
+func isDecimal(token []byte) bool {
+	for _, c := range token {
+		if (c < '0' || c > '9') && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
+			return false
+		}
+	}
+	return true
+}
+
+// quoted reads a string from after its first quote. It may span lines.
+func (p *parser) quoted() ([]byte, error) {
+	rest := p.text[p.at:]
+	for end := 0; ; end++ {
+		i := bytes.IndexByte(rest[end:], '"')
+		if i < 0 {
+			return nil, errors.New("the string has no closing quote")
+		}
+		end += i
+		body := rest[:end]
+		if backslashes := end - len(bytes.TrimRight(body, `\`)); backslashes%2 == 1 {
+			continue
+		}
+		if p.at += end + 1; bytes.IndexByte(body, '\\') >= 0 {
+			return unescape(body, `"\`), nil
+		}
+		return body, nil
+	}
+}
+
+func (p *parser) timestamp(opts Options) error {
+	spaced := p.takeSpaces()
+	if p.atLineEnd() {
+		p.nanos = opts.Now.UnixNano()
+		return nil
+	}
+	token := p.token()
+	stamp, err := strconv.ParseInt(string(token), 10, 64)
+	if p.takeSpaces(); !spaced || !p.atLineEnd() || errors.Is(err, strconv.ErrSyntax) {
+		return fmt.Errorf("after the fields comes %.60q; expected only an integer timestamp", token)
+	}
+	var fits bool
+	if p.nanos, fits = opts.Precision.nanos(stamp); err != nil || !fits {
+		return fmt.Errorf("timestamp %.60s is outside the years 1677 to 2262; check the precision", token)
+	}
+	return nil
+}

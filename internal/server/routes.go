@@ -1,0 +1,80 @@
+package server
+
+import (
+	_ "embed"
+	"net/http"
+	"strings"
+
+	"github.com/siltdb/silt/internal/catalog"
+)
+
+//go:embed openapi.json
+var openAPI []byte
+
+// anyone is the role of a route that shows no data.
+const anyone catalog.Role = ""
+
+// A route is a method and a path, with who may call it and how its clients speak.
+type route struct {
+	method, path string
+	role         catalog.Role
+	dialect      dialect
+	handle       func(*call) error
+}
+
+func routes() []route {
+	const stream = "/api/v1/logstream/{stream}"
+	return []route{
+		{"GET", "/api/v1/logstream", catalog.Read, native, (*call).listStreams},
+		{"PUT", stream, catalog.Write, native, (*call).createStream},
+		{"POST", stream, catalog.Write, native, (*call).ingestExisting},
+		{"DELETE", stream, catalog.Admin, native, (*call).deleteStream},
+		{"GET", stream + "/schema", catalog.Read, native, (*call).streamSchema},
+		{"GET", stream + "/info", catalog.Read, native, (*call).streamInfo},
+		{"GET", stream + "/retention", catalog.Read, native, (*call).retention},
+		{"PUT", stream + "/retention", catalog.Admin, native, (*call).setRetention},
+		{"POST", "/api/v1/ingest", catalog.Write, native, (*call).ingestAny},
+		{"POST", "/api/v1/query", catalog.Read, native, (*call).query},
+
+		{"POST", "/write", catalog.Write, influx1, (*call).writePoints},
+		{"POST", "/query", catalog.Write, influx1, (*call).influxQuery},
+		{"POST", "/api/v2/write", catalog.Write, influx2, (*call).writePoints},
+		{"POST", "/api/v3/write_lp", catalog.Write, influx3, (*call).writePoints},
+		{"GET", "/ping", anyone, influx1, (*call).ping},
+		{"POST", "/v1/logs", catalog.Write, openTelemetry, (*call).exportLogs},
+
+		{"GET", "/api/v1/liveness", anyone, native, func(c *call) error { return c.reply(map[string]string{"status": "alive"}) }},
+		{"GET", "/api/v1/readiness", anyone, native, (*call).readiness},
+		{"GET", "/metrics", catalog.Read, native, (*call).serveMetrics},
+		{"GET", "/openapi.json", anyone, native, func(c *call) error { return c.send(http.StatusOK, jsonType, openAPI) }},
+	}
+}
+
+// mux answers wrong paths and methods itself: some clients retry for ever on an
+// error that is not JSON.
+func (s *server) mux() *http.ServeMux {
+	mux := http.NewServeMux()
+	methods := map[string][]string{}
+	for _, r := range routes() {
+		mux.Handle(r.method+" "+r.path, s.handler(r))
+		methods[r.path] = append(methods[r.path], r.method)
+	}
+	for path, allowed := range methods {
+		list := strings.Join(allowed, ", ")
+		mux.Handle(path, s.handler(route{path: path, handle: func(c *call) error {
+			c.Header().Set("Allow", list)
+			return refuse(http.StatusMethodNotAllowed, "this route takes %s", list)
+		}}))
+	}
+	mux.Handle("/", s.handler(route{path: "other", handle: func(c *call) error {
+		return refuse(http.StatusNotFound, "there is no route %.200q; /openapi.json lists them", c.request.URL.Path)
+	}}))
+	return mux
+}
+
+func (c *call) readiness() error {
+	if _, err := c.catalog.HasTokens(c.ctx); err != nil {
+		return refuse(http.StatusServiceUnavailable, "the catalog cannot be read: %v", err)
+	}
+	return c.reply(map[string]string{"status": "ready"})
+}

@@ -1,0 +1,130 @@
+// Package server is Silt over HTTP: ingest in JSON, Arrow, InfluxDB's line protocol
+// and OTLP, the management of streams, and sandboxed SQL.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/engine"
+)
+
+const (
+	maxConnections = 4096
+	maxQueries     = 32 // that run or are being sent at once
+	grace          = 20 * time.Second
+)
+
+// ErrNoToken means that the server would be open to anybody on the network.
+var ErrNoToken = errors.New("an address other than loopback needs a token; make one with `silt token create --role admin`")
+
+// Options configure a server.
+type Options struct {
+	Listen       string      // default 127.0.0.1:8000
+	TLS          *tls.Config // nil for plain HTTP
+	AllowHosts   []string    // names beside localhost that a loopback server answers to
+	Database     string      // of requests that name none and need no token
+	QueryTimeout time.Duration
+	// Patience is how long a client may be silent in the middle of a request or a
+	// reply. Default 30 s.
+	Patience  time.Duration
+	Logger    *slog.Logger
+	Listening func(url string) // if not nil, is called once requests can come
+}
+
+type server struct {
+	Options
+	engine  *engine.Engine
+	catalog *catalog.Catalog
+	metrics *metrics
+	public  bool          // whether other machines can connect
+	queries chan struct{} // holds a token for each query
+	bodies  sync.Pool     // of *[]byte
+}
+
+// Serve answers requests until ctx ends. It then lets those under way finish, for
+// up to 20 seconds, and returns when none is left.
+func Serve(ctx context.Context, e *engine.Engine, opts Options) error {
+	opts.Listen = cmp.Or(opts.Listen, "127.0.0.1:8000")
+	opts.Database = cmp.Or(opts.Database, catalog.DefaultDatabase)
+	opts.QueryTimeout = cmp.Or(opts.QueryTimeout, time.Minute)
+	opts.Patience = cmp.Or(opts.Patience, 30*time.Second)
+	opts.Logger = cmp.Or(opts.Logger, slog.Default())
+	s := &server{Options: opts, engine: e, metrics: newMetrics(e), queries: make(chan struct{}, maxQueries)}
+	listener, err := s.listen(ctx)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	// Close does not wait for handlers, and the engine must outlast them.
+	var handlers sync.RWMutex
+	mux := s.mux()
+	h := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !handlers.TryRLock() {
+				panic(http.ErrAbortHandler)
+			}
+			defer handlers.RUnlock()
+			mux.ServeHTTP(w, r)
+		}),
+		TLSConfig: opts.TLS, MaxHeaderBytes: 64 << 10,
+		ReadTimeout: opts.Patience, IdleTimeout: 4 * opts.Patience, // A body that keeps coming gets longer.
+		ErrorLog: slog.NewLogLogger(opts.Logger.Handler(), slog.LevelWarn),
+	}
+	scheme, serve := "http://", h.Serve
+	if opts.TLS != nil {
+		scheme, serve = "https://", func(l net.Listener) error { return h.ServeTLS(l, "", "") }
+	} else if s.public {
+		opts.Logger.Warn("without TLS, tokens and data cross the network in the clear")
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- serve(netutil.LimitListener(listener, maxConnections)) }()
+	if opts.Listening != nil {
+		opts.Listening(scheme + listener.Addr().String())
+	}
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		opts.Logger.Info("stopping; requests under way may finish")
+		limit, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+		defer cancel()
+		_ = h.Shutdown(limit) // What it leaves is cut off below.
+		<-ended
+	}
+	_ = h.Close()
+	handlers.Lock()
+	return err
+}
+
+func (s *server) listen(ctx context.Context) (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", s.Listen)
+	if err != nil {
+		return nil, err
+	}
+	if s.catalog, err = s.engine.Catalog(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := s.catalog.Database(ctx, s.Database); err != nil {
+		return nil, err
+	}
+	if s.public = !address.IP.IsLoopback(); s.public {
+		if found, err := s.catalog.HasTokens(ctx); err != nil {
+			return nil, err
+		} else if !found {
+			return nil, fmt.Errorf("listen on %s: %w", s.Listen, ErrNoToken)
+		}
+	}
+	return net.ListenTCP("tcp", address)
+}
