@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -32,6 +33,20 @@ func OpenForQueries(ctx context.Context, opts Options, confine []string) (*sql.D
 		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), db.Close())
 	}
 	return db, nil
+}
+
+// Args prepares a statement's arguments: package sql refuses a large uint64.
+func Args(args []any) []any {
+	prepared := slices.Clone(args)
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case uint64:
+			prepared[i] = duckdb.Typed(arg, duckdb.TYPE_UBIGINT)
+		case sql.NamedArg:
+			prepared[i] = sql.Named(arg.Name, Args([]any{arg.Value})[0])
+		}
+	}
+	return prepared
 }
 
 // An Error is DuckDB's complaint about a statement.

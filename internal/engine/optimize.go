@@ -14,9 +14,9 @@ func (r *run) optimize(ctx context.Context, s *statement.Optimize) (*query.Value
 	if err != nil {
 		return nil, err
 	}
-	report, err := merge.Run(ctx, r.opts.FS, log, merge.Options{Full: s.Full, MemoryLimit: r.opts.MemoryLimit})
+	report, err := r.merge(ctx, t, log, merge.Options{Full: s.Full})
 	if err != nil {
-		return nil, t.blame(err)
+		return nil, err
 	}
 	var notes []string
 	for _, note := range report.Notes {

@@ -20,6 +20,7 @@ type run struct {
 	scope scope
 
 	pinned map[version]*query.Table // what the current statement has read
+	paths  []string                 // of all that the request has read, to be kept from a sandbox
 }
 
 type version struct {
@@ -62,7 +63,7 @@ func (r *run) pin(ctx context.Context, t *target, log table.Log, number int64) (
 	if r.pinned == nil {
 		r.pinned = map[version]*query.Table{}
 	}
-	r.pinned[key] = pinned
+	r.pinned[key], r.paths = pinned, append(r.paths, t.path)
 	return pinned, nil
 }
 

@@ -75,6 +75,9 @@ func (s *Session) bind(ctx context.Context, text statement.Text, writes, prune b
 	}
 	r := renamer{text: text}
 	for _, ref := range t.references() {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		var at At
 		if ref.past != "" {
 			if at, err = s.past(ctx, ref, r.pastExpression(ref)); err != nil {

@@ -143,17 +143,17 @@ var forParquet = map[string]string{
 }
 
 // spool writes the result to a scratch file.
-func (r *Rows) spool(compression string) (path string, err error) {
+func (r *Rows) spool(options string) (path string, err error) {
 	r.endPage()
 	columns, err := r.session.describe(r.ctx)
 	if err != nil {
 		return "", err
 	}
-	return r.session.spool(r.ctx, selectAs(columns, func(i int) duck.Type { return columns[i].Type.Replace(forParquet) }), compression)
+	return r.session.spool(r.ctx, selectAs(columns, func(i int) duck.Type { return columns[i].Type.Replace(forParquet) }), options)
 }
 
 func (r *Rows) writeParquet(w io.Writer) error {
-	path, err := r.spool("zstd")
+	path, err := r.spool(compact)
 	if err != nil {
 		return err
 	}
@@ -167,7 +167,7 @@ func (r *Rows) writeParquet(w io.Writer) error {
 }
 
 func (r *Rows) writeArrow(w io.Writer) error {
-	path, err := r.spool(quickCompression)
+	path, err := r.spool(quick)
 	if err != nil {
 		return err
 	}

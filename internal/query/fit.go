@@ -21,7 +21,7 @@ func shown(f arrow.Field) arrow.Field {
 	switch t := f.Type.(type) {
 	case *arrow.Decimal128Type:
 		if f.Metadata.FindKey(delta.TypeKey) >= 0 {
-			return schema.Field(f.Name, arrow.PrimitiveTypes.Uint64)
+			f.Type = arrow.PrimitiveTypes.Uint64
 		}
 	case *arrow.ListType:
 		f.Type = arrow.ListOfField(shown(t.ElemField()))

@@ -24,7 +24,7 @@ func forbid(what string) error { return fmt.Errorf("%s is %w here", what, ErrFor
 var pureFunctions string
 
 func isPure(name string) bool {
-	return !strings.Contains(name, "\n") && strings.Contains("\n"+pureFunctions, "\n"+name+"\n")
+	return !strings.Contains(name, "\n") && strings.Contains(pureFunctions, "\n"+name+"\n")
 }
 
 // What a sandbox may hold. Whatever a later DuckDB adds is refused until it is listed.

@@ -18,8 +18,11 @@ import (
 	"github.com/siltdb/silt/internal/storage"
 )
 
-// quickCompression is for files that are read once, at once.
-const quickCompression = "snappy"
+// The options of COPY for a file that is kept, and for one that is read once, at once.
+const (
+	compact = "COMPRESSION zstd"
+	quick   = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
+)
 
 // Records are rows on their way into a table. They need no session.
 type Records struct {
@@ -53,7 +56,7 @@ func (s *Session) Fields(ctx context.Context, columns []statement.Column) ([]arr
 		return nil, err
 	}
 	for i, c := range columns {
-		fields[i].Name, fields[i].Nullable = c.Name, !c.NotNull
+		fields[i].Name = c.Name // DuckDB has numbered those that repeat.
 	}
 	if err := schema.CheckNames(fields); err != nil {
 		return nil, err
@@ -128,16 +131,16 @@ func selectAs(columns []duck.Field, as func(i int) duck.Type) string {
 // records runs a query of Silt's own. Rows leave DuckDB through a Parquet file,
 // since the driver's Arrow interface would make users build with a tag.
 func (s *Session) records(ctx context.Context, query string) (*Records, error) {
-	path, err := s.spool(ctx, query, quickCompression)
+	path, err := s.spool(ctx, query, quick)
 	if err != nil {
 		return nil, err
 	}
 	return readRecords(ctx, path)
 }
 
-func (s *Session) spool(ctx context.Context, query, compression string) (path string, err error) {
+func (s *Session) spool(ctx context.Context, query, options string) (path string, err error) {
 	path = s.runner.scratch.NewPath()
-	sql := fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, COMPRESSION %s, USE_TMP_FILE false)", query, duck.String(path), compression)
+	sql := fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, %s, USE_TMP_FILE false)", query, duck.String(path), options)
 	if _, err = s.exec(ctx, statement.Own(sql)); err != nil {
 		_ = storage.Remove(storage.Disk, path)
 	}
@@ -158,7 +161,7 @@ func readRecords(ctx context.Context, path string) (_ *Records, err error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := pqarrow.NewFileReader(parquet, pqarrow.ArrowReadProperties{BatchSize: pageRows}, memory.DefaultAllocator)
+	reader, err := pqarrow.NewFileReader(parquet, pqarrow.ArrowReadProperties{BatchSize: pageRows, Parallel: true}, memory.DefaultAllocator)
 	if err != nil {
 		return nil, err
 	}

@@ -34,8 +34,9 @@ func (r *renamer) find(ref *reference) (start, end int, ok bool) {
 			continue
 		}
 		end, ok := r.matches(i, ref.name)
-		done := slices.ContainsFunc(r.edits, func(e statement.Edit) bool { return e.Start == t.Start })
-		if ok && !done && !r.tokens.At(end).Is(":", ".") { // An alias may come first, as in x: t.
+		done := func(e statement.Edit) bool { return e.Start == t.Start }
+		// An alias may come first, as in x: t.
+		if ok && !r.tokens.At(end).Is(":", ".") && !slices.ContainsFunc(r.edits, done) {
 			return i, end, true
 		}
 	}

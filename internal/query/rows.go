@@ -56,7 +56,11 @@ func (r *Rows) Open(ctx context.Context) error {
 		return nil
 	}
 	// Most results need no casts, and so no statement to learn their types.
-	if r.turn("FROM " + duck.Ident(resultName) + fmt.Sprint(" LIMIT ", pageRows)); r.err != nil {
+	first := "FROM " + duck.Ident(resultName)
+	if n := r.session.stored; n < 0 || n > pageRows { // A limit costs a millisecond.
+		first += fmt.Sprint(" LIMIT ", pageRows)
+	}
+	if r.turn(first); r.err != nil {
 		return r.err
 	}
 	types, err := r.page.ColumnTypes()
@@ -66,21 +70,29 @@ func (r *Rows) Open(ctx context.Context) error {
 	for _, t := range types {
 		r.columns = append(r.columns, duck.Field{Name: t.Name(), Type: duck.Type{Name: t.DatabaseTypeName()}})
 	}
-	if !slices.ContainsFunc(r.columns, func(c duck.Field) bool { return !plainType.MatchString(c.Type.Name) }) {
-		r.list = "*"
-		return nil
+	r.list = "*"
+	if slices.ContainsFunc(r.columns, func(c duck.Field) bool { return !plainType.MatchString(c.Type.Name) }) {
+		return r.learnTypes()
 	}
-	_ = r.page.Close()
-	if r.columns, err = r.session.describe(ctx); err != nil {
+	return nil
+}
+
+// learnTypes asks for the columns' whole types, and starts again if some need casts.
+func (r *Rows) learnTypes() (err error) {
+	if r.columns, err = r.session.describe(r.ctx); err != nil {
 		return err
 	}
-	list := make([]string, len(r.columns))
+	list, casts := make([]string, len(r.columns)), false
 	for i, c := range r.columns {
-		r.columns[i].Type = c.Type.Replace(forText)
-		list[i] = convert(fmt.Sprint("c", i), c.Type, r.columns[i].Type, r.columns[i].Type.Replace(forDriver))
+		name, shown := fmt.Sprint("c", i), c.Type.Replace(forText)
+		r.columns[i].Type, list[i] = shown, convert(name, c.Type, shown, shown.Replace(forDriver))
+		casts = casts || list[i] != name
 	}
-	r.list = strings.Join(list, ", ")
-	r.nextPage()
+	if casts {
+		r.endPage()
+		r.list = strings.Join(list, ", ")
+		r.nextPage()
+	}
 	return r.err
 }
 

@@ -35,13 +35,14 @@ type Runner struct {
 	scratch  *storage.Scratch // on the real disk, as DuckDB knows no other
 	trusted  *sql.DB
 	confined *sql.DB
-	roots    []string // all that confined can reach, but for scratch
+	roots    []string        // all that confined can reach, but for scratch
+	trees    map[string]node // by their SQL; never modified
 }
 
 // NewRunner returns a Runner that reads footers from fsys. Trusted and
 // sandboxed SQL each get the memory limit; 0 is DuckDB's default.
 func NewRunner(fsys storage.FS, memoryLimit int64) *Runner {
-	return &Runner{memoryLimit: memoryLimit, schemas: schemaCache{fsys: fsys}}
+	return &Runner{memoryLimit: memoryLimit, schemas: schemaCache{fsys: fsys}, trees: map[string]node{}}
 }
 
 // Close deletes the scratch files. Results that are still open may then fail.

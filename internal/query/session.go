@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -64,6 +65,7 @@ type Session struct {
 	defined   map[string]bool // stored functions; false while the body is being read
 	target    *Table          // of an UPDATE or DELETE
 	notes     []string        // for EXPLAIN
+	stored    int64           // the result's rows; -1 after a PIVOT, which does not say
 }
 
 // Begin returns a session. It does no work yet.
@@ -128,8 +130,8 @@ func (s *Session) setUp(ctx context.Context) error {
 // store runs a query into a temporary table. The driver would hold the whole
 // result outside DuckDB's memory limit; a table counts against it, and spills.
 func (s *Session) store(ctx context.Context, query statement.Text, args ...any) error {
-	_, err := s.exec(ctx, statement.Join(statement.Own("CREATE TEMP TABLE "+duck.Ident(resultName)+" AS "), query), args...)
-	return err
+	s.stored = -1
+	return s.each(ctx, statement.Join(statement.Own("CREATE TEMP TABLE "+duck.Ident(resultName)+" AS "), query), args, nil, &s.stored)
 }
 
 func (s *Session) explain(ctx context.Context, text statement.Text) (*Rows, error) {
@@ -159,7 +161,7 @@ func (s *Session) exec(ctx context.Context, text statement.Text, args ...any) (i
 	if err := s.open(ctx); err != nil {
 		return 0, err
 	}
-	result, err := s.conn.ExecContext(ctx, text.String(), args...)
+	result, err := s.conn.ExecContext(ctx, text.String(), duck.Args(args)...)
 	if err != nil {
 		return 0, s.blame(ctx, err, text)
 	}
@@ -171,7 +173,7 @@ func (s *Session) each(ctx context.Context, text statement.Text, args []any, row
 	if err := s.open(ctx); err != nil {
 		return err
 	}
-	rows, err := s.conn.QueryContext(ctx, text.String(), args...)
+	rows, err := s.conn.QueryContext(ctx, text.String(), duck.Args(args)...)
 	if err != nil {
 		return s.blame(ctx, err, text)
 	}
@@ -187,13 +189,15 @@ func (s *Session) each(ctx context.Context, text statement.Text, args []any, row
 	return rows.Err()
 }
 
+// The driver has no values for its complaints about arguments.
+var argumentError = regexp.MustCompile("argument count|could not bind|converting argument")
+
 // blame sorts an error from running text by who is at fault.
 func (s *Session) blame(ctx context.Context, err error, text statement.Text) error {
 	err = duck.Decode(ctx, err)
 	e, ok := errors.AsType[*duck.Error](err)
 	if !ok {
-		// The driver has no values for its complaints about arguments.
-		if message := err.Error(); strings.Contains(message, "argument count") || strings.Contains(message, "could not bind") {
+		if argumentError.MatchString(err.Error()) {
 			return statement.Errorf("the arguments do not fit the statement's parameters: %v", err)
 		}
 		return err

@@ -103,15 +103,9 @@ func (s *Session) parse(ctx context.Context, text statement.Text, writes bool) (
 	if writes { // Only queries have a tree.
 		t.parsed = statement.Join(statement.Own(`WITH "silt statement" AS (`), t.parsed, statement.Own(") SELECT 1"))
 	}
-	var data []byte
-	serialize := "SELECT json_serialize_sql(" + duck.String(t.parsed.String()) +
-		", skip_null := true, skip_empty := true, skip_default := true)::VARCHAR"
-	if err := s.each(ctx, statement.Own(serialize), nil, nil, &data); err != nil {
+	top, err := s.serialize(ctx, t.parsed.String())
+	if err != nil {
 		return nil, err
-	}
-	var top node
-	if err := json.Unmarshal(data, &top); err != nil {
-		return nil, statement.Errorf("the statement cannot be read: %v", err)
 	}
 	statements := top.children("statements")
 	if top.text("error_type") == "parser" {
@@ -134,6 +128,39 @@ func (s *Session) parse(ctx context.Context, text statement.Text, writes bool) (
 		t.params[param.text("key")] = int(position)
 	}
 	return t, nil
+}
+
+// Dashboards repeat their queries, so short ones' trees are kept.
+const (
+	maxTrees    = 256
+	maxTreeJSON = 32 << 10
+)
+
+func (s *Session) serialize(ctx context.Context, sql string) (top node, err error) {
+	r := s.runner
+	r.mu.Lock()
+	top = r.trees[sql]
+	r.mu.Unlock()
+	if top != nil {
+		return top, nil
+	}
+	var data []byte
+	query := "SELECT json_serialize_sql(" + duck.String(sql) + ", skip_null := true, skip_empty := true, skip_default := true)::VARCHAR"
+	if err := s.each(ctx, statement.Own(query), nil, nil, &data); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, &top); err != nil {
+		return nil, statement.Errorf("the statement cannot be read: %v", err)
+	}
+	if len(data)+len(sql) <= maxTreeJSON {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if len(r.trees) >= maxTrees {
+			clear(r.trees)
+		}
+		r.trees[sql] = top
+	}
+	return top, nil
 }
 
 // plainPivots turns PIVOT t ON a USING b into PIVOT t USING a, b. The first has
