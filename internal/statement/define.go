@@ -69,16 +69,16 @@ func (p *parser) layout(s *CreateTable) bool {
 	return true
 }
 
-var constraints = []string{"DEFAULT", "PRIMARY", "UNIQUE", "CHECK", "REFERENCES", "FOREIGN", "CONSTRAINT", "GENERATED", "AS", "COLLATE"}
+var constraints = []string{"NOT", "DEFAULT", "PRIMARY", "UNIQUE", "CHECK", "REFERENCES", "FOREIGN", "CONSTRAINT", "GENERATED", "AS", "COLLATE"}
 
 func (p *parser) column() (c Column) {
 	if !p.peek().Is("PRIMARY", "UNIQUE", "CHECK", "FOREIGN", "CONSTRAINT") {
 		c.Name = p.word()
-		c.Type = p.until("a type", append([]string{",", "NOT", "NULL"}, constraints...)...)
-		c.NotNull = !p.accept("NULL") && p.accept("NOT", "NULL")
+		c.Type = p.until("a type", append([]string{",", "NULL"}, constraints...)...)
+		p.accept("NULL")
 	}
 	if p.peek().Is(constraints...) {
-		p.fail("a column takes a type and NOT NULL; defaults, keys and other constraints are not supported")
+		p.fail("a column takes only a type; leave out NOT NULL, defaults, keys and other constraints")
 	}
 	return c
 }

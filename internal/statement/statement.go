@@ -64,9 +64,8 @@ type Assignment struct {
 
 // A Column is one of a table's, as declared.
 type Column struct {
-	Name    string
-	Type    Text
-	NotNull bool
+	Name string
+	Type Text
 }
 
 // CreateTable has either Columns or As.
