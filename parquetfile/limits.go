@@ -1,15 +1,14 @@
 package parquetfile
 
 import (
-	"encoding/base64"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/siltdb/silt/internal/column"
+	"github.com/siltdb/silt/internal/footer"
 )
 
 // A limit is something that the Arrow schema in a footer promises of a field, and
@@ -21,12 +20,11 @@ type limit struct {
 }
 
 func (f *File) limits() []limit {
-	text, _ := f.footer.Value("ARROW:schema")
-	r, err := ipc.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text)))
-	if err != nil {
+	hint := footer.ShapeOf(f.footer).Hint()
+	if hint == nil {
 		return nil
 	}
-	return appendLimits(nil, f.schema.root, arrow.Field{Type: arrow.StructOf(r.Schema().Fields()...)})
+	return appendLimits(nil, f.schema.root, arrow.Field{Type: arrow.StructOf(hint.Fields()...)})
 }
 
 func appendLimits(limits []limit, n *node, f arrow.Field) []limit {
@@ -42,11 +40,8 @@ func appendLimits(limits []limit, n *node, f arrow.Field) []limit {
 	case *arrow.DictionaryType:
 		if members, ok := f.Metadata.GetValue("_PL_ENUM_VALUES2"); ok {
 			limits = append(limits, limit{n, enum(members)})
-		} else if bits := t.IndexType.(arrow.FixedWidthDataType).BitWidth(); bits < 32 {
-			if arrow.IsSignedInteger(t.IndexType.ID()) {
-				bits--
-			}
-			limits = append(limits, limit{n, categories(1 << bits)})
+		} else {
+			limits = append(limits, limit{n, categories(t)})
 		}
 	}
 	if t, ok := f.Type.(arrow.NestedType); ok && t.NumFields() == len(n.children) {
@@ -75,17 +70,10 @@ func fixedLength(list *node, want int) func(*column.Vector) error {
 	}
 }
 
-// categories is for a dictionary with narrow indices, as pandas writes.
-func categories(most int) func(*column.Vector) error {
+func categories(t *arrow.DictionaryType) func(*column.Vector) error {
 	return func(v *column.Vector) error {
-		seen := map[string]bool{}
-		for i := range v.Len() {
-			if !seen[string(v.Value(i))] {
-				seen[string(v.Value(i))] = true
-			}
-			if len(seen) > most {
-				return fmt.Errorf("the file's Arrow schema allows %d distinct values in a row group; set a smaller RowGroupRows", most)
-			}
+		if err := v.CheckCategories(t); err != nil {
+			return fmt.Errorf("%w; set a smaller RowGroupRows", err)
 		}
 		return nil
 	}

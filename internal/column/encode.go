@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -21,8 +22,9 @@ const (
 )
 
 type encoder struct {
-	root               *pqschema.GroupNode
-	bloom, categorical []int // leaves
+	root        *pqschema.GroupNode
+	bloom       []int // leaves
+	categorical map[int]*arrow.DictionaryType
 }
 
 // encode writes vectors to w as a file of one row group.
@@ -73,7 +75,7 @@ func (e *encoder) properties(vectors []*Vector) *parquet.WriterProperties {
 			continue
 		}
 		encoding, dictionary := pickEncoding(v)
-		if v.Leaf.Type.V == format.ByteArray && slices.Contains(e.categorical, i) {
+		if v.Leaf.Type.V == format.ByteArray && e.categorical[i] != nil {
 			encoding, dictionary = parquet.Encodings.Plain, true
 			props = append(props, parquet.WithDictionaryPageSizeLimit(math.MaxInt32))
 		}

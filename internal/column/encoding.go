@@ -1,10 +1,12 @@
 package column
 
 import (
+	"fmt"
 	"hash/maphash"
 	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -58,4 +60,23 @@ func repetitive(v *Vector) bool {
 	}
 	repeats := samples - len(seen)
 	return repeats > samples/2 || repeats > 0 && samples*samples/(2*repeats) <= n/4
+}
+
+// CheckCategories refuses a row group with more distinct values than a dictionary
+// with narrow indices, as pandas writes, can number. pyarrow would refuse the file.
+func (v *Vector) CheckCategories(t *arrow.DictionaryType) error {
+	bits := t.IndexType.(arrow.FixedWidthDataType).BitWidth()
+	if arrow.IsSignedInteger(t.IndexType.ID()) {
+		bits--
+	}
+	seen := map[string]bool{}
+	for i := 0; i < v.Len() && bits < 31; i++ {
+		if !seen[string(v.Value(i))] {
+			seen[string(v.Value(i))] = true
+		}
+		if len(seen) > 1<<bits {
+			return fmt.Errorf("the file's Arrow schema allows %d distinct values in a row group", 1<<bits)
+		}
+	}
+	return nil
 }

@@ -65,7 +65,7 @@ func Into(out *footer.Assembler, tree *footer.Tree, bloom []int) (*Writer, error
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{out: out, encoder: encoder{typed.Parquet.Root(), bloom, out.Meta.Categorical()}}, nil
+	return &Writer{out: out, encoder: encoder{typed.Parquet.Root(), bloom, footer.ShapeOf(&footer.Footer{Metadata: out.Meta, Tree: tree}).Categorical()}}, nil
 }
 
 // Write adds a row group, with a vector for each leaf. The vectors must stay as

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -19,9 +20,17 @@ import (
 // which is the one that pyarrow reads.
 const arrowKey = "ARROW:schema"
 
-func decodeHint(text string) (*arrow.Schema, error) {
+func decodeHint(text string) (_ *arrow.Schema, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%v", r)
+		}
+	}()
 	data, err := base64.StdEncoding.DecodeString(text)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkHint(data); err != nil {
 		return nil, err
 	}
 	r, err := ipc.NewReader(bytes.NewReader(data))
@@ -47,7 +56,7 @@ func encodeHint(fields []arrow.Field, entries []KeyValue) (string, error) {
 func uniteHints(a, b *arrow.Schema) (*arrow.Schema, error) {
 	united, err := schema.Union(a, b)
 	if err == nil {
-		return united, nil
+		return united, sameMeaning(a.Fields(), b.Fields())
 	}
 	for _, fa := range a.Fields() {
 		if fb, ok := b.FieldsByName(fa.Name); ok {
@@ -57,6 +66,32 @@ func uniteHints(a, b *arrow.Schema) (*arrow.Schema, error) {
 		}
 	}
 	return nil, fmt.Errorf("%w: %w", ErrIncompatible, err)
+}
+
+// sameMeaning refuses fields whose metadata gives their values different
+// meanings: the members of a polars Enum, or an extension type's parameters.
+func sameMeaning(a, b []arrow.Field) error {
+	for _, fa := range a {
+		i := schema.Index(b, fa.Name)
+		if len(a) == 1 && len(b) == 1 && (fa.Name == "item" || fa.Name == "element") {
+			i = 0
+		} else if i < 0 {
+			continue
+		}
+		for _, key := range slices.Concat(fa.Metadata.Keys(), b[i].Metadata.Keys()) {
+			va, _ := fa.Metadata.GetValue(key)
+			if vb, _ := b[i].Metadata.GetValue(key); va != vb && !strings.HasPrefix(key, "PARQUET:") {
+				return fmt.Errorf("%w: column %q has other Arrow metadata under %q", ErrIncompatible, fa.Name, key)
+			}
+		}
+		ta, nestedA := fa.Type.(arrow.NestedType)
+		if tb, nestedB := b[i].Type.(arrow.NestedType); nestedA && nestedB {
+			if err := sameMeaning(ta.Fields(), tb.Fields()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // withNullability returns fields with the nullability that the tree gives them.
@@ -72,18 +107,16 @@ func withNullability(fields []arrow.Field, group *Node) []arrow.Field {
 	return fields
 }
 
-// Categorical returns the leaves that Arrow's readers load as dictionaries. They
-// refuse such a column unless its pages are encoded as one.
-func (m *Metadata) Categorical() (leaves []int) {
-	text, ok := m.Value(arrowKey)
-	if !ok {
+// Hint returns the Arrow schema that the files carry, or nil.
+func (s *Shape) Hint() *arrow.Schema { return s.hint }
+
+// Categorical returns, by leaf, the types of the columns that Arrow's readers load
+// as dictionaries. They refuse such a column unless its pages are encoded as one.
+func (s *Shape) Categorical() map[int]*arrow.DictionaryType {
+	if s.hint == nil {
 		return nil
 	}
-	hint, err := decodeHint(text)
-	if err != nil {
-		return nil
-	}
-	next := 0
+	leaves, next := map[int]*arrow.DictionaryType{}, 0
 	var walk func(arrow.DataType)
 	walk = func(t arrow.DataType) {
 		switch t := t.(type) {
@@ -93,14 +126,15 @@ func (m *Metadata) Categorical() (leaves []int) {
 			for _, f := range t.Fields() {
 				walk(f.Type)
 			}
+		case *arrow.DictionaryType:
+			leaves[next] = t
+			next++
 		default:
-			if next++; t.ID() == arrow.DICTIONARY {
-				leaves = append(leaves, next-1)
-			}
+			next++
 		}
 	}
-	for _, f := range hint.Fields() {
-		walk(f.Type)
+	if walk(arrow.StructOf(s.hint.Fields()...)); next != len(s.Tree.Leaves) {
+		return nil // The hint is of some other schema, and readers ignore it.
 	}
 	return leaves
 }

@@ -20,6 +20,9 @@ const (
 	copyBytes = 8 << 20
 )
 
+// errCategories means that only Copy would keep a categorical column as it is.
+var errCategories = errors.New("its rows cannot be encoded anew")
+
 // A job merges one group of files into one.
 type job struct {
 	*describer
@@ -28,9 +31,11 @@ type job struct {
 	key       *column.Key // nil if rows keep their order
 	out       column.Options
 	keepBloom []string // columns whose every row group must have a filter
-	memory    int64
-	scratch   *storage.Scratch
-	progress  func(rows int64)
+	// copyOnly rules out encoding rows anew, for the reason that it gives.
+	copyOnly error
+	memory   int64
+	scratch  *storage.Scratch
+	progress func(rows int64)
 }
 
 func newJob(d *describer, inputs []*input, order schema.Order, bloom []string, memory int64) (*job, error) {
@@ -46,6 +51,11 @@ func newJob(d *describer, inputs []*input, order schema.Order, bloom []string, m
 		return nil, err
 	} else if j.key != nil {
 		j.out.Sorting = j.key.Sorting
+	}
+	for leaf, t := range j.shape.Categorical() {
+		if t.Ordered { // Only the dictionary pages hold that order.
+			j.copyOnly = fmt.Errorf("%w: column %q would lose the order of its categories", errCategories, j.shape.Tree.Leaves[leaf].Path)
+		}
 	}
 	names := slices.Clone(bloom)
 	for _, in := range inputs {
@@ -82,7 +92,8 @@ func (j *job) way(forceSort bool) Way {
 
 func (j *job) canCopy(in *input) bool {
 	groups := int64(in.groups)
-	return (in.rows >= copyRows*groups || in.Size >= copyBytes*groups) && footer.SameLayout(j.shape.Tree, in.shape.Tree) &&
+	large := in.rows >= copyRows*groups || in.Size >= copyBytes*groups
+	return (large || j.copyOnly != nil) && footer.SameLayout(j.shape.Tree, in.shape.Tree) &&
 		!slices.ContainsFunc(j.keepBloom, func(name string) bool {
 			return j.shape.Tree.Find(name) != nil && !slices.Contains(in.bloom, name)
 		})

@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"syscall"
@@ -68,7 +69,8 @@ func (j *job) discard(inputs []*input) {
 
 // pour writes clusters in turn.
 func (j *job) pour(ctx context.Context, w *column.Writer, plan []cluster, progress func(int64)) error {
-	s := &stream{fsys: j.fsys, tree: j.shape.Tree, key: j.key, emit: w.Write, progress: progress, limit: j.groupLimit()}
+	s := &stream{fsys: j.fsys, tree: j.shape.Tree, key: j.key, progress: progress, limit: j.groupLimit()}
+	s.emit = func(group []*column.Vector, done func()) error { return j.writeGroup(w, group, done) }
 	defer s.close()
 	for _, c := range plan {
 		var err error
@@ -83,6 +85,15 @@ func (j *job) pour(ctx context.Context, w *column.Writer, plan []cluster, progre
 		}
 	}
 	return s.flush(ctx)
+}
+
+func (j *job) writeGroup(w *column.Writer, group []*column.Vector, done func()) error {
+	for leaf, t := range j.shape.Categorical() {
+		if err := group[leaf].CheckCategories(t); err != nil {
+			return fmt.Errorf("%w: column %q: %w", errCategories, group[leaf].Leaf.Path, err)
+		}
+	}
+	return w.Write(group, done)
 }
 
 func (j *job) groupLimit() groupLimit {
@@ -144,7 +155,7 @@ func (j *job) writeSorted(ctx context.Context, w *column.Writer, rows []*column.
 		if err := inParallel(ctx, group, func(i int, v *column.Vector) error { return v.Take(indexes[i], part) }); err != nil {
 			return err
 		}
-		if err := w.Write(group, nil); err != nil {
+		if err := j.writeGroup(w, group, nil); err != nil {
 			return err
 		}
 	}

@@ -184,6 +184,9 @@ func (p *partition) mergeGroup(ctx context.Context, inputs []*input) (int64, err
 		return 0, err
 	}
 	switch {
+	case errors.Is(err, errCategories):
+		p.note(Note{Name: inputs[0].Name, Reason: fmt.Sprintf("left alone, with %d more: %v", len(inputs)-1, err)})
+		return 0, nil
 	case err != nil:
 		return 0, err
 	case p.DryRun:
@@ -199,7 +202,9 @@ func (p *partition) runJob(ctx context.Context, j *job, group *Group) (*input, e
 	if err := inParallel(ctx, j.inputs, func(_ int, in *input) error { return locate(ctx, p.fsys, in, j.shape.Tree, j.key) }); err != nil {
 		return nil, err
 	}
-	if group.Way = j.way(p.ForceSort); p.DryRun {
+	if group.Way = j.way(p.ForceSort); group.Way != Copy && j.copyOnly != nil {
+		return nil, j.copyOnly
+	} else if p.DryRun {
 		group.SQL = j.request(filepath.Join(p.log.Path(), "tmp", "merged.tmp"))
 		return nil, nil
 	}
@@ -213,6 +218,10 @@ func (p *partition) runJob(ctx context.Context, j *job, group *Group) (*input, e
 	if errors.Is(err, errDuckDB) && ctx.Err() == nil {
 		group.Way = Resort
 		return j.run(ctx, Resort)
+	}
+	if errors.Is(err, errCategories) {
+		j.copyOnly = err
+		return p.runJob(ctx, j, group)
 	}
 	return out, err
 }

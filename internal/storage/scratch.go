@@ -13,8 +13,11 @@ import (
 	"github.com/google/uuid"
 )
 
-// Only names of this shape are swept: other things in a scratch root are not ours.
 var scratchName = regexp.MustCompile(`^silt-[0-9a-f]{32}$`)
+
+// IsScratch reports whether a directory's name is one that Scratch gives. Only
+// those are swept: other things in a scratch root are not ours.
+func IsScratch(name string) bool { return scratchName.MatchString(name) }
 
 // Scratch is a directory for one job's unfinished files. Its owner holds a lock
 // on it, so that what a dead owner left can be told from work in progress.
@@ -101,7 +104,7 @@ func SweepScratch(fsys FS, root string) error {
 		return err
 	}
 	for _, e := range entries {
-		if !e.IsDir() || !scratchName.MatchString(e.Name()) {
+		if !e.IsDir() || !IsScratch(e.Name()) {
 			continue
 		}
 		dir := filepath.Join(root, e.Name())

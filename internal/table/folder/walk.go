@@ -29,9 +29,10 @@ func (l *Log) readDirectory(name string) (*directory, error) {
 	return d, err
 }
 
-// hidden names are not data, by the rule of Hadoop and Arrow.
+// hidden names are not data, by the rule of Hadoop and Arrow. Nor is the scratch
+// of a table further down, whose lock a walk would have to wait for.
 func hidden(name string) bool {
-	return name[0] == '.' || name[0] == '_' && !strings.Contains(name, "=")
+	return name[0] == '.' || name[0] == '_' && !strings.Contains(name, "=") || strings.HasPrefix(name, "silt-") && storage.IsScratch(name)
 }
 
 func (d *directory) holds(name string) bool {
