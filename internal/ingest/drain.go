@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -16,31 +17,55 @@ const drainPatience = time.Minute
 // before the call. It asks living owners to flush and waits for them, and takes
 // over from any that dies meanwhile.
 func (m *Manager) Drain(ctx context.Context, id string) error {
-	dirs, err := m.writers(id)
+	waits, err := m.askOwners(id)
 	if err != nil {
 		return err
 	}
-	waits := make([]func() (bool, error), len(dirs))
-	for i, dir := range dirs {
-		if filepath.Base(dir) == m.writer {
-			waits[i] = func() (bool, error) { return true, nil }
-		} else if waits[i], err = wal.Request(m.fsys, dir); err != nil {
-			return err
-		}
-	}
-	if err := m.Flush(ctx, id); err != nil {
-		return err
-	}
-	deadline := time.Now().Add(drainPatience)
-	for _, done := range waits {
-		if err := m.await(ctx, id, done, deadline); err != nil {
-			return err
-		}
-	}
-	return nil
+	return m.drain(ctx, id, waits, time.Now().Add(drainPatience))
 }
 
-func (m *Manager) await(ctx context.Context, id string, done func() (bool, error), deadline time.Time) error {
+// DrainAll is Drain for every table. One that fails does not stop the others.
+func (m *Manager) DrainAll(ctx context.Context) error {
+	// All are asked first, so that they flush side by side.
+	waits := map[string][]wait{}
+	asking := m.each(func(id string) (err error) {
+		waits[id], err = m.askOwners(id)
+		return err
+	})
+	deadline := time.Now().Add(drainPatience)
+	return errors.Join(asking, m.each(func(id string) error { return m.drain(ctx, id, waits[id], deadline) }))
+}
+
+// A wait tells whether a log's owner has flushed what it was asked to.
+type wait func() (done bool, err error)
+
+func (m *Manager) askOwners(id string) (waits []wait, err error) {
+	dirs, err := m.writers(id)
+	if err != nil {
+		return nil, err
+	}
+	for _, dir := range dirs {
+		if filepath.Base(dir) == m.writer {
+			continue
+		}
+		done, err := wal.Request(m.fsys, dir)
+		if err != nil {
+			return nil, err
+		}
+		waits = append(waits, done)
+	}
+	return waits, nil
+}
+
+func (m *Manager) drain(ctx context.Context, id string, waits []wait, deadline time.Time) error {
+	err := m.Flush(ctx, id)
+	for i := 0; i < len(waits) && err == nil; i++ {
+		err = m.await(ctx, id, waits[i], deadline)
+	}
+	return err
+}
+
+func (m *Manager) await(ctx context.Context, id string, done wait, deadline time.Time) error {
 	for {
 		if ok, err := done(); ok || err != nil {
 			return err
@@ -58,9 +83,4 @@ func (m *Manager) await(ctx context.Context, id string, done func() (bool, error
 			return err
 		}
 	}
-}
-
-// DrainAll is Drain for every table. One that fails does not stop the others.
-func (m *Manager) DrainAll(ctx context.Context) error {
-	return m.each(func(id string) error { return m.Drain(ctx, id) })
 }

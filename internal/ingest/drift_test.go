@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"os"
@@ -20,6 +21,7 @@ import (
 	"github.com/siltdb/silt/internal/schema"
 	"github.com/siltdb/silt/internal/table"
 	"github.com/siltdb/silt/internal/table/delta"
+	"github.com/siltdb/silt/internal/table/tabletest"
 	"github.com/siltdb/silt/internal/testenv"
 )
 
@@ -94,6 +96,16 @@ func TestTableMadeBySQL(t *testing.T) {
 	must(r.Write("t", "", must(events.FromRecord(rec.NewSlice(1, 2), r.Reserve))))
 	s.expect(`{"d":"2026-01-31","i":1,"m":[{"key":"k","value":"1.5"}],"n":"18446744073709551615","p":"a.b/.."}`,
 		`{"p":""}`, `{"n":"0"}`, `{"i":0.5}`, `{"n":"7","p":"x"}`)
+}
+
+func TestNotNullOfAnotherEngine(t *testing.T) {
+	root := newTable(t, t.TempDir(), "t", &table.Definition{Schema: tabletest.Schema(t, "n Int64, v Int64")})
+	entry := filepath.Join(root, "t", "_delta_log", "00000000000000000000.json")
+	check(t, os.WriteFile(entry, bytes.Replace(must(os.ReadFile(entry)), []byte(`nullable\":true`), []byte(`nullable\":false`), 1), 0o666))
+	s := start(t, disk, root, Options{})
+	s.refuses(`{"n":1} {"n":"x"}`, events.ErrRefused, `event 2: column "n" is NOT NULL`)
+	s.post(`{"n":1}`)
+	s.expect(`{"n":1}`)
 }
 
 // Whatever is acknowledged must be fit for Parquet and for the Delta log.

@@ -95,6 +95,8 @@ func scalars(text []byte) (n int, err error) {
 			return n, nil
 		} else if err != nil {
 			return 0, err
+		} else if _, bare := v.(json.Number); bare {
+			return 0, errors.New("a number is no event") // Tokenizers differ on where it ends.
 		}
 		count(v)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func recordOf(s *arrow.Schema, rows string) arrow.RecordBatch {
-	rec, _, err := array.RecordFromJSON(memory.DefaultAllocator, s, strings.NewReader(rows), array.WithUseNumber())
+	rec, _, err := array.RecordFromJSON(memory.DefaultAllocator, s, strings.NewReader(rows))
 	return must(rec, err)
 }
 
