@@ -30,10 +30,10 @@ type Rows struct {
 }
 
 // Len is the number of rows.
-func (r Rows) Len() int { return r.End - r.Start }
+func (r *Rows) Len() int { return r.End - r.Start }
 
 // At is the i'th row's place in the source.
-func (r Rows) At(i int) int {
+func (r *Rows) At(i int) int {
 	if r.Index == nil {
 		return r.Start + i
 	}
@@ -41,7 +41,7 @@ func (r Rows) At(i int) int {
 }
 
 // Cut splits off the first n rows, or all if there are fewer.
-func (r Rows) Cut(n int) (head, tail Rows) {
+func (r *Rows) Cut(n int) (head, tail Rows) {
 	middle := min(r.Start+n, r.End)
 	return Rows{r.Start, middle, r.Index}, Rows{middle, r.End, r.Index}
 }

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,9 @@ import (
 // blockSize is how many levels a Reader decodes at a time.
 const blockSize = 1024
 
+// smallFile is the size up to which a file is read in one system call.
+const smallFile = 64 << 10
+
 // A File is a Parquet file open for reading columns, any number of them at once.
 type File struct{ file *file.Reader }
 
@@ -24,7 +28,14 @@ type File struct{ file *file.Reader }
 func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	defer blameFile(&err)
 	props := parquet.NewReaderProperties(memory.DefaultAllocator)
-	props.BufferedStreamEnabled = true // A page at a time, not a chunk.
+	props.BufferedStreamEnabled = size > smallFile // A page at a time, not a chunk.
+	if size <= smallFile {
+		whole := make([]byte, size)
+		if _, err := io.ReadFull(io.NewSectionReader(r, 0, size), whole); err != nil {
+			return nil, err
+		}
+		r = bytes.NewReader(whole)
+	}
 	props.MaxCompressedPageSize, props.MaxUncompressedPageSize = 1<<30, 1<<30
 	f, err := file.NewParquetReader(io.NewSectionReader(r, 0, size), file.WithReadProps(props))
 	if err != nil {

@@ -84,10 +84,15 @@ func (v *Vector) Len() int {
 
 // Rows is the number of rows.
 func (v *Vector) Rows() int {
-	switch {
-	case v.Leaf.Rep > 0:
+	if v.Leaf.Rep > 0 {
 		return count(v.Rep, 0)
-	case v.Leaf.Def > 0:
+	}
+	return v.levels()
+}
+
+// levels is the number of values, nulls and empty lists.
+func (v *Vector) levels() int {
+	if v.Leaf.Def > 0 {
 		return len(v.Def)
 	}
 	return v.Len()

@@ -1,9 +1,14 @@
 package column
 
 import (
-	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
 	"io"
+	"math"
 	"runtime"
+	"slices"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -13,9 +18,6 @@ import (
 // GroupRows is how many rows Silt puts in a row group, unless they are large.
 const GroupRows = 128 << 10
 
-// maxInFlight bounds the row groups being encoded on a machine of many cores.
-const maxInFlight = 16
-
 // GroupBytes is how large a row group may be in memory for a Writer, and the
 // code that feeds it, to stay within limit.
 func GroupBytes(limit int64) int64 {
@@ -24,7 +26,9 @@ func GroupBytes(limit int64) int64 {
 	return min(max(limit/int64(4*(inFlight()+2)), 64<<10), 128<<20)
 }
 
-func inFlight() int { return min(runtime.GOMAXPROCS(0)+1, maxInFlight) }
+// inFlight is how many row groups it takes to keep the cores busy, given that a
+// column or two make most of the work in each.
+func inFlight() int { return min(runtime.GOMAXPROCS(0)/2+1, 8) }
 
 // Options say what a file holds beside its rows.
 type Options struct {
@@ -35,21 +39,24 @@ type Options struct {
 	KeyValues []footer.KeyValue
 }
 
-// A Writer builds a file. It encodes row groups on all cores, each as a small
-// file in memory, and joins them in order. It is for one goroutine, which must
-// call Close or Abort.
+// A Writer builds a file. It encodes columns on all cores, while its caller makes
+// the next row group. It is for one goroutine, which must call Close or Abort.
 type Writer struct {
-	out     *footer.Assembler
-	encoder encoder
-	pending []*job // oldest first
-	spare   []*bytes.Buffer
-	err     error
+	out      *footer.Assembler
+	policies []policy // by leaf
+	cores    chan struct{}
+	pending  []*group // oldest first
+	spare    []*group
+	err      error
 }
 
-type job struct {
-	buf  *bytes.Buffer
-	done chan error
-	then func()
+// A group is a row group being encoded.
+type group struct {
+	rows    int
+	chunks  []chunk
+	errs    []error
+	working sync.WaitGroup
+	done    func()
 }
 
 // NewWriter starts a file on w.
@@ -65,7 +72,19 @@ func Into(out *footer.Assembler, tree *footer.Tree, bloom []int) (*Writer, error
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{out: out, encoder: encoder{typed.Parquet.Root(), bloom, footer.ShapeOf(&footer.Footer{Metadata: out.Meta, Tree: tree}).Categorical()}}, nil
+	w := &Writer{out: out, cores: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	categorical := footer.ShapeOf(&footer.Footer{Metadata: out.Meta, Tree: tree}).Categorical()
+	for i, leaf := range tree.Leaves {
+		if leaf.Def > math.MaxUint8 {
+			return nil, fmt.Errorf("column %q is nested more than %d deep", leaf.Path, math.MaxUint8)
+		}
+		w.policies = append(w.policies, policy{
+			bounds:      boundsOf(typed.Parquet.Column(i), typed.Leaves[i]),
+			bloom:       slices.Contains(bloom, i) && leaf.Type.V != format.Boolean,
+			categorical: categorical[i] != nil,
+		})
+	}
+	return w, nil
 }
 
 // Write adds a row group, with a vector for each leaf. The vectors must stay as
@@ -74,14 +93,28 @@ func (w *Writer) Write(vectors []*Vector, done func()) error {
 	if w.drain(inFlight()-1) != nil || len(vectors) == 0 || vectors[0].Rows() == 0 {
 		return w.err
 	}
-	j := &job{buf: new(bytes.Buffer), done: make(chan error, 1), then: done}
+	g := &group{chunks: make([]chunk, len(vectors)), errs: make([]error, len(vectors))}
 	if n := len(w.spare); n > 0 {
-		j.buf, w.spare = w.spare[n-1], w.spare[:n-1]
-	} else {
-		j.buf.Grow(int(Size(vectors) / 4))
+		g, w.spare = w.spare[n-1], w.spare[:n-1]
 	}
-	w.pending = append(w.pending, j)
-	go func() { j.done <- w.encoder.encode(j.buf, vectors) }()
+	g.rows, g.done = vectors[0].Rows(), done
+	w.pending = append(w.pending, g)
+
+	// The largest first, so that the cores finish together.
+	queue := make(chan *Vector, len(vectors))
+	for _, v := range slices.SortedFunc(slices.Values(vectors), func(a, b *Vector) int { return cmp.Compare(len(b.Data), len(a.Data)) }) {
+		queue <- v
+	}
+	close(queue)
+	for range min(cap(w.cores), len(vectors)) {
+		g.working.Go(func() {
+			w.cores <- struct{}{}
+			defer func() { <-w.cores }()
+			for v := range queue {
+				g.errs[v.Leaf.Leaf] = g.chunks[v.Leaf.Leaf].encode(v, w.policies[v.Leaf.Leaf])
+			}
+		})
+	}
 	return nil
 }
 
@@ -96,18 +129,21 @@ func (w *Writer) Copy(src footer.Source, f *footer.Footer) error {
 // drain appends finished row groups to the file until at most keep are pending.
 func (w *Writer) drain(keep int) error {
 	for len(w.pending) > keep {
-		j := w.pending[0]
-		w.pending = w.pending[1:]
-		if err := <-j.done; w.err == nil {
-			w.err = err
+		g := w.pending[0]
+		g.working.Wait()
+		if w.err == nil {
+			w.err = errors.Join(g.errs...)
 		}
 		if w.err == nil {
-			w.err = w.out.AddBytes(j.buf.Bytes())
+			encoded := make([]footer.Encoded, len(g.chunks))
+			for i, c := range g.chunks {
+				encoded[i] = footer.Encoded{Meta: c.meta, Pages: c.pages, Bloom: c.bloom}
+			}
+			w.err = w.out.AddEncoded(int64(g.rows), encoded)
 		}
-		j.buf.Reset()
-		w.spare = append(w.spare, j.buf)
-		if j.then != nil {
-			j.then()
+		w.pending, w.spare = w.pending[1:], append(w.spare, g)
+		if g.done != nil {
+			g.done()
 		}
 	}
 	return w.err
@@ -124,8 +160,8 @@ func (w *Writer) Close() error {
 // Abort waits for the row groups being encoded, and writes no more. After Close
 // it does nothing.
 func (w *Writer) Abort() {
-	for _, j := range w.pending {
-		<-j.done
+	for _, g := range w.pending {
+		g.working.Wait()
 	}
 	w.pending = nil
 }

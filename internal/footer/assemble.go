@@ -1,7 +1,6 @@
 package footer
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"slices"
@@ -29,6 +28,8 @@ type Assembler struct {
 	w       io.Writer
 	tree    *Tree
 	offset  int64
+	held    []byte      // written, and not yet passed to w
+	err     error       // the first from w
 	indexes []pageIndex // written together at the end, where readers look for them
 }
 
@@ -52,9 +53,6 @@ func Extend(w io.Writer, f *Footer, offset int64) *Assembler {
 	return &Assembler{Meta: meta, w: w, tree: f.Tree, offset: offset}
 }
 
-// Size is the length of the file so far.
-func (a *Assembler) Size() int64 { return a.offset }
-
 // AddFile copies every row group of a file.
 func (a *Assembler) AddFile(src Source, f *Footer) error {
 	for i := range f.RowGroups {
@@ -65,14 +63,36 @@ func (a *Assembler) AddFile(src Source, f *Footer) error {
 	return nil
 }
 
-// AddBytes copies every row group of a file that is in memory.
-func (a *Assembler) AddBytes(file []byte) error {
-	src := bytes.NewReader(file)
-	f, err := Read(src, src.Size())
-	if err != nil {
-		return err
+// Encoded is a column chunk in memory. Its offsets count from the start of Pages.
+type Encoded struct {
+	Meta         ChunkMeta
+	Pages, Bloom []byte
+}
+
+// AddEncoded adds a row group that has a chunk for each leaf.
+func (a *Assembler) AddEncoded(rows int64, chunks []Encoded) error {
+	a.begin()
+	g := RowGroup{Rows: rows, Sorting: a.Sorting, Offset: a.offset, Columns: make([]Chunk, len(chunks))}
+	for i, c := range chunks {
+		if c.Meta.DataOffset > 0 {
+			c.Meta.DictionaryOffset = a.offset
+		}
+		c.Meta.DataOffset += a.offset
+		c.Meta.Path = []string(a.tree.Leaves[i].Path)
+		g.Columns[i].Meta = c.Meta
+		g.CompressedSize += c.Meta.CompressedSize
+		g.UncompressedSize += c.Meta.UncompressedSize
+		a.write(c.Pages)
 	}
-	return a.AddFile(src, f)
+	for i, c := range chunks {
+		if len(c.Bloom) > 0 {
+			g.Columns[i].Meta.BloomOffset, g.Columns[i].Meta.BloomLength = a.offset, int32(len(c.Bloom))
+			a.write(c.Bloom)
+		}
+	}
+	a.Meta.RowGroups = append(a.Meta.RowGroups, g)
+	a.Meta.Rows += rows
+	return a.err
 }
 
 // Add copies one row group. The caller vouches that its columns have the same
@@ -82,9 +102,7 @@ func (a *Assembler) Add(src Source, f *Footer, group int) error {
 	if g.Rows == 0 {
 		return nil
 	}
-	if err := a.begin(); err != nil {
-		return err
-	}
+	a.begin()
 	g.Columns, g.Sorting = slices.Clone(g.Columns), a.Sorting
 	g.Offset, g.CompressedSize = a.offset, 0
 
@@ -201,9 +219,7 @@ func (a *Assembler) copyBloom(src Source, f *Footer, c *ChunkMeta) error {
 
 // Close writes the page indexes and the footer. It does not close the writer.
 func (a *Assembler) Close() error {
-	if err := a.begin(); err != nil {
-		return err
-	}
+	a.begin()
 	var tail []byte
 	place := func(data []byte) (offset int64, length int32) {
 		if data != nil {
@@ -224,25 +240,38 @@ func (a *Assembler) Close() error {
 	if err != nil {
 		return err
 	}
-	return a.write(append(tail, footer...))
+	a.write(tail)
+	a.write(footer)
+	return a.flush()
 }
 
-func (a *Assembler) begin() error {
-	if a.offset > 0 {
-		return nil
+func (a *Assembler) begin() {
+	if a.offset == 0 {
+		a.write([]byte(magic))
 	}
-	return a.write([]byte(magic))
 }
 
-func (a *Assembler) write(p []byte) error {
-	n, err := a.w.Write(p)
-	a.offset += int64(n)
-	return err
+// write holds back small pieces, so that a small file takes one system call.
+func (a *Assembler) write(p []byte) {
+	const most = 64 << 10
+	if a.offset += int64(len(p)); len(a.held)+len(p) <= most {
+		a.held = append(a.held, p...)
+	} else if a.flush() == nil {
+		_, a.err = a.w.Write(p)
+	}
+}
+
+func (a *Assembler) flush() error {
+	if a.err == nil && len(a.held) > 0 {
+		_, a.err = a.w.Write(a.held)
+	}
+	a.held = a.held[:0]
+	return a.err
 }
 
 func (a *Assembler) copy(src Source, offset, length int64) error {
-	if length == 0 {
-		return nil
+	if length == 0 || a.flush() != nil {
+		return a.err
 	}
 	a.offset += length
 	return storage.CopyRange(a.w, src, offset, length)

@@ -72,16 +72,19 @@ func badValue(path schema.Path, row int, err error) error {
 }
 
 func numbers[T arrow.NumericType](t arrow.DataType, values []T) reader {
-	return func(rows batch.Rows) (arrow.Array, error) {
-		if rows.Index == nil {
-			return batch.Wrap(t, values[rows.Start:rows.End]), nil
-		}
-		picked := make([]T, rows.Len())
-		for i := range picked {
-			picked[i] = values[rows.At(i)]
-		}
-		return batch.Wrap(t, picked), nil
+	return func(rows batch.Rows) (arrow.Array, error) { return batch.Wrap(t, pick(values, rows)), nil }
+}
+
+// pick copies only if the rows are not as they lie.
+func pick[T any](values []T, rows batch.Rows) []T {
+	if rows.Index == nil {
+		return values[rows.Start:rows.End]
 	}
+	picked := make([]T, rows.Len())
+	for i, row := range rows.Index[rows.Start:rows.End] {
+		picked[i] = values[row]
+	}
+	return picked
 }
 
 func timestamps(path schema.Path, values []time.Time) reader {
@@ -99,9 +102,10 @@ func timestamps(path schema.Path, values []time.Time) reader {
 
 func texts(path schema.Path, values []string) reader {
 	return func(rows batch.Rows) (arrow.Array, error) {
-		offsets, size := make([]int32, rows.Len()+1), 0
-		for i := range rows.Len() {
-			size += len(values[rows.At(i)])
+		picked := pick(values, rows)
+		offsets, size := make([]int32, len(picked)+1), 0
+		for i, value := range picked {
+			size += len(value)
 			offsets[i+1] = int32(size)
 		}
 		if size > math.MaxInt32 {
@@ -110,14 +114,13 @@ func texts(path schema.Path, values []string) reader {
 		// One pass over the whole is far quicker than one for each value. It only
 		// misses a character that is split between two.
 		data, whole := make([]byte, size), true
-		for i := range rows.Len() {
-			value := values[rows.At(i)]
+		for i, value := range picked {
 			copy(data[offsets[i]:], value)
 			whole = whole && (value == "" || utf8.RuneStart(value[0]))
 		}
 		if !whole || !utf8.Valid(data) {
-			for i := range rows.Len() {
-				if err := checkText(values[rows.At(i)]); err != nil {
+			for i, value := range picked {
+				if err := checkText(value); err != nil {
 					return nil, badValue(path, rows.At(i), err)
 				}
 			}

@@ -1,0 +1,92 @@
+package column
+
+import (
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/parquet-go/parquet-go/bloom"
+	"github.com/parquet-go/parquet-go/bloom/xxhash"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/siltdb/silt/internal/footer"
+)
+
+// A policy is how one leaf is written.
+type policy struct {
+	bounds      boundsKind
+	bloom       bool
+	categorical bool // readers insist on a dictionary
+}
+
+// A chunk is one column of one row group, encoded. Its offsets count from the
+// start of pages.
+type chunk struct {
+	meta         footer.ChunkMeta
+	pages, bloom []byte
+}
+
+// An encoder frames pages. The encodings and the codec are the libraries'; doing
+// the rest here is nearly twice as fast as their column writers, which copy each
+// value and compare it for the statistics even where a dictionary would do.
+type encoder struct {
+	zstd                    *zstd.Encoder
+	dictionary              dictionary
+	levels, part, page, zip []byte
+}
+
+// encoders spares a small write the making of zstd's tables.
+var encoders = sync.Pool{New: func() any {
+	// Without entropy coding of literals, hexadecimal ids would not shrink at all.
+	z, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+		zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true), zstd.WithWindowSize(2*pageSize))
+	return &encoder{zstd: z}
+}}
+
+// encode overwrites c, and uses its memory again.
+func (c *chunk) encode(v *Vector, p policy) error {
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	c.pages, c.bloom = c.pages[:0], c.bloom[:0]
+	c.meta = footer.ChunkMeta{Type: v.Leaf.Type.V, Codec: format.Zstd, Values: int64(v.levels()), Encodings: []format.Encoding{format.RLE}}
+
+	// With a dictionary, all that follows need look only at the distinct values.
+	distinct, encoding := v, pickEncoding(v)
+	if (p.categorical || repetitive(v)) && e.dictionary.build(v, p.categorical) {
+		distinct, encoding = e.dictionary.values, format.RLEDictionary
+		if err := e.dictionaryPage(c, distinct); err != nil {
+			return err
+		}
+	}
+	c.meta.DataOffset = int64(len(c.pages))
+	if err := e.dataPages(c, v, encoding); err != nil {
+		return err
+	}
+	c.meta.CompressedSize = int64(len(c.pages))
+	c.meta.Statistics = thrift.New(statistics(distinct, p.bounds, v.levels()-v.Len()))
+	if p.bloom {
+		return c.addBloom(distinct)
+	}
+	return nil
+}
+
+func (c *chunk) addBloom(values *Vector) error {
+	// About one absent value in a hundred gets through, at the most. Arrow's
+	// readers want a size that is a power of two.
+	const bitsPerValue = 11
+	blocks := bloom.NumSplitBlocksOf(int64(max(values.Len(), 1)), bitsPerValue)
+	filter := make(bloom.SplitBlockFilter, 1<<bits.Len(uint(blocks-1)))
+	for i := range values.Len() {
+		filter.Insert(xxhash.Sum64(values.Value(i)))
+	}
+	header, err := thrift.Marshal(protocol, &format.BloomFilterHeader{
+		NumBytes:    int32(len(filter.Bytes())),
+		Algorithm:   format.BloomFilterAlgorithm{Value: &format.SplitBlockAlgorithm{}},
+		Hash:        format.BloomFilterHash{Value: &format.XxHash{}},
+		Compression: format.BloomFilterCompression{Value: &format.BloomFilterUncompressed{}},
+	})
+	c.bloom = slices.Concat(header, filter.Bytes())
+	return err
+}
