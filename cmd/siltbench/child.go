@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime/pprof"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/siltdb/silt/internal/cli"
@@ -20,6 +22,10 @@ func runAsChild() (status int, ok bool) {
 	switch {
 	case len(os.Args) > 1 && os.Args[1] == "silt":
 		os.Args = os.Args[1:]
+		// To see where Silt's time goes, name a file for its CPU profile.
+		if profile, err := os.Create(os.Getenv("SILTBENCH_PROFILE")); err == nil && pprof.StartCPUProfile(profile) == nil {
+			defer pprof.StopCPUProfile()
+		}
 		status = cli.Main()
 	case len(os.Args) == 4 && os.Args[1] == "duckdb":
 		if err := byHand(os.Args[2], os.Args[3]); err != nil {
@@ -75,4 +81,11 @@ func peakResident(pid int) int64 {
 	var kib int64
 	_, _ = fmt.Sscan(line, &kib)
 	return kib << 10
+}
+
+// cpuTime is what this process has used so far.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

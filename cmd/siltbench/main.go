@@ -26,6 +26,10 @@ var benchmarks = []struct {
 	{"merge-overlapping", mergeOverlapping},
 	{"merge-unsorted", mergeUnsorted},
 	{"merge-tiny", mergeTiny},
+	{"ingest-json", ingestJSON},
+	{"ingest-line-protocol", ingestLineProtocol},
+	{"ingest-arrow", ingestArrow},
+	{"query", queries},
 	{"delta-history", deltaHistory},
 }
 
