@@ -15,11 +15,13 @@ func (a *app) serveCommand() *cobra.Command {
 	opts := silt.ServeOptions{QueryTimeout: time.Minute}
 	every := 10 * time.Second
 	var cert, key string
+	var withSample bool
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Take events and answer SQL over HTTP",
 		Long: `Take JSON, Arrow, InfluxDB line protocol and OTLP logs over HTTP, keep them merged,
-and answer SQL. A reply of success means that the rows are on disk.
+and answer SQL. A reply of success means that the rows are on disk. The web
+console is at /.
 
 Any address other than loopback needs a token: see "silt token".`,
 		Example: `  silt serve &
@@ -46,12 +48,16 @@ Any address other than loopback needs a token: see "silt token".`,
 		},
 		RunE: a.withDB(func(cmd *cobra.Command, db *silt.DB, _ []string) error {
 			opts.Listening = func(url string) { a.opts.Logger.Info("listening", "url", url, "data", a.data) }
+			if withSample {
+				return a.serveSample(cmd.Context(), db, opts)
+			}
 			return db.Serve(cmd.Context(), opts)
 		}),
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.StringVar(&opts.Listen, "listen", "127.0.0.1:8000", "the `host:port` to listen on")
+	f.BoolVar(&withSample, "sample", false, "feed made-up events into the table "+sampleTable+", to watch in the console")
 	f.StringVar(&cert, "tls-cert", "", "a PEM `file` with the certificate and its chain")
 	f.StringVar(&key, "tls-key", "", "a PEM `file` with its private key")
 	f.StringSliceVar(&opts.AllowHosts, "allow-host", nil, "a `name` beside localhost to answer to on loopback, as behind a proxy")

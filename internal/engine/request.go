@@ -31,6 +31,8 @@ type Request struct {
 	// Start and End, unless zero, keep a query to the rows with Start <= time < End,
 	// in each table that has a time column.
 	Start, End time.Time
+	// Limit, if above 0, stops a query after so many rows.
+	Limit int64
 }
 
 // Query runs a request, and returns rows that can be read for as long as ctx

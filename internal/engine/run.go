@@ -31,6 +31,7 @@ type version struct {
 func (r *run) begin() *query.Session {
 	return r.runner.Begin(query.Options{
 		Source: r.req.SQL, Args: r.req.Args, Resolver: resolver{r}, Sandbox: r.req.Sandbox, Start: r.req.Start, End: r.req.End,
+		Limit: r.req.Limit,
 	})
 }
 

@@ -135,6 +135,7 @@ func (s *Session) view(ctx context.Context, ref *reference, at At, params map[st
 		}
 		sc.positions = isTarget
 		definition = sc.sql()
+		s.files.Read, s.files.Total = s.files.Read+len(sc.kept), s.files.Total+len(t.Snapshot.Files)
 		s.notes = append(s.notes, fmt.Sprintf("%s: reading %d of %d files", ref.name, len(sc.kept), len(t.Snapshot.Files)))
 	}
 	key := ref.name.String() + "\x00" + definition

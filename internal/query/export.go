@@ -114,7 +114,11 @@ func (r *Rows) writeCSV(w *bufio.Writer) error {
 		line = line[:0]
 		for i, value := range values {
 			if value != nil {
-				if cell = duck.AppendText(cell[:0], r.columns[i].Type, value); len(cell) > 0 && !bytes.ContainsAny(cell, "\",\r\n") {
+				quote := false
+				if cell = duck.AppendText(cell[:0], r.columns[i].Type, value); r.Spreadsheet {
+					cell, quote = defuse(cell, value)
+				}
+				if !quote && len(cell) > 0 && !bytes.ContainsAny(cell, "\",\r\n") {
 					line = append(line, cell...)
 				} else {
 					line = append(append(append(line, '"'), bytes.ReplaceAll(cell, []byte(`"`), []byte(`""`))...), '"')
@@ -125,6 +129,9 @@ func (r *Rows) writeCSV(w *bufio.Writer) error {
 		line[len(line)-1] = '\n'
 		_, err := w.Write(line)
 		return err
+	}
+	if r.Spreadsheet {
+		_, _ = w.WriteString(byteOrderMark) // The next write reports a failure.
 	}
 	header := make([]any, len(r.columns))
 	for i, c := range r.columns {

@@ -31,6 +31,11 @@ var (
 // Rows are a statement's result. It is complete before they are returned, and
 // DuckDB holds it, on disk if need be. The zero value has no columns.
 type Rows struct {
+	// Files is nil unless the statement was a plain query.
+	Files *FileCount
+	// Spreadsheet makes CSV safe to open in one, at the price of an apostrophe before some text.
+	Spreadsheet bool
+
 	session *Session // nil once closed
 	plan    bool     // of EXPLAIN
 
@@ -41,6 +46,9 @@ type Rows struct {
 	read    int
 	err     error
 }
+
+// A FileCount says how many files a query's filters left to read, of those in the tables that it names.
+type FileCount struct{ Read, Total int }
 
 // rows hands the connection, with the stored result, over to new Rows.
 func (s *Session) rows() *Rows {

@@ -48,6 +48,8 @@ type Options struct {
 	// Start and End, unless zero, keep the rows with Start <= time < End, in
 	// each table that has a time column.
 	Start, End time.Time
+	// Limit, if above 0, stops Query after so many rows.
+	Limit int64
 }
 
 // A Session runs one statement: call one of its methods, and then Close.
@@ -65,7 +67,8 @@ type Session struct {
 	defined   map[string]bool // stored functions; false while the body is being read
 	target    *Table          // of an UPDATE or DELETE
 	notes     []string        // for EXPLAIN
-	stored    int64           // the result's rows; -1 after a PIVOT, which does not say
+	files     FileCount
+	stored    int64 // the result's rows; -1 after a PIVOT, which does not say
 }
 
 // Begin returns a session. It does no work yet.
@@ -102,10 +105,15 @@ func (s *Session) Query(ctx context.Context, q *statement.Query) (*Rows, error) 
 		}
 		return s.Values(ctx, Count(n))
 	}
+	if s.Limit > 0 {
+		text = statement.Join(statement.Own("FROM ("), text, statement.Own(fmt.Sprint("\n) LIMIT ", s.Limit)))
+	}
 	if err := s.store(ctx, text, s.Args...); err != nil {
 		return nil, err
 	}
-	return s.rows(), nil
+	rows := s.rows()
+	rows.Files = new(s.files)
+	return rows, nil
 }
 
 // prepare checks a query, or with writes an INSERT or COPY, and makes what it

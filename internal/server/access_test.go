@@ -52,7 +52,7 @@ func TestEveryRouteChecksItsRole(t *testing.T) {
 	}
 	for route, need := range server.Roles() {
 		if need == "" {
-			if r := s.do(route, ""); r.status >= 300 {
+			if r := s.do(strings.Replace(route, "{file}", "icon.svg", 1), ""); r.status >= 300 {
 				t.Errorf("%s: got %d", route, r.status)
 			}
 			continue

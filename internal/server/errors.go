@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"unicode/utf8"
 
 	"github.com/siltdb/silt/internal/catalog"
 	"github.com/siltdb/silt/internal/engine"
+	"github.com/siltdb/silt/internal/statement"
 )
 
 // A dialect is the protocol that a route follows, which sets the shape of its errors.
@@ -68,6 +70,9 @@ func (c *call) fail(err error) {
 		c.Header().Set("Retry-After", "5")
 	}
 	body := map[string]any{"error": message}
+	if e, ok := errors.AsType[*statement.Error](err); ok && e.Position >= 0 && e.Source != "" && e.Position <= len(e.Source) {
+		body["position"] = utf8.RuneCountInString(e.Source[:e.Position])
+	}
 	switch c.dialect {
 	case openTelemetry:
 		_ = c.sendStatus(status, message)

@@ -53,6 +53,11 @@ func (c *call) query() error {
 	}
 	defer rows.Close()
 	c.Header().Set("Content-Type", mediaType)
+	if files := rows.Files; files != nil {
+		c.Header().Set("X-Silt-Files-Read", strconv.Itoa(files.Read))
+		c.Header().Set("X-Silt-Files-Total", strconv.Itoa(files.Total))
+	}
+	rows.Spreadsheet = c.request.URL.Query().Get("spreadsheet") == "true"
 	if format == query.JSON && c.request.URL.Query().Get("fields") == "true" {
 		return c.sendWithFields(rows)
 	}
@@ -91,6 +96,8 @@ func (c *call) readQuery() (req engine.Request, err error) {
 	var body struct {
 		Query, StartTime, EndTime string
 		Params                    any
+		ReadOnly                  bool
+		Limit                     uint32
 	}
 	if err := c.readJSON(&body, `{"query": "SELECT 1"}`); err != nil {
 		return req, err
@@ -98,8 +105,8 @@ func (c *call) readQuery() (req engine.Request, err error) {
 		return req, refuse(http.StatusBadRequest, `the body has no "query"`)
 	}
 	req = engine.Request{
-		Database: c.database, SQL: body.Query, Timeout: c.QueryTimeout,
-		Sandbox: true, ReadOnly: !c.may(catalog.Write), NoAdmin: !c.may(catalog.Admin),
+		Database: c.database, SQL: body.Query, Timeout: c.QueryTimeout, Limit: int64(body.Limit),
+		Sandbox: true, ReadOnly: body.ReadOnly || !c.may(catalog.Write), NoAdmin: !c.may(catalog.Admin),
 	}
 	now := time.Now()
 	if req.Start, err = parseTime("startTime", body.StartTime, now); err != nil {

@@ -35,6 +35,8 @@ func routes() []route {
 		{"PUT", stream + "/retention", catalog.Admin, native, (*call).setRetention},
 		{"POST", "/api/v1/ingest", catalog.Write, native, (*call).ingestAny},
 		{"POST", "/api/v1/query", catalog.Read, native, (*call).query},
+		{"GET", "/api/v1/tree", catalog.Read, native, (*call).tableTree},
+		{"GET", "/api/v1/session", anyone, native, (*call).session},
 
 		{"POST", "/write", catalog.Write, influx1, (*call).writePoints},
 		{"POST", "/query", catalog.Write, influx1, (*call).influxQuery},
@@ -47,6 +49,8 @@ func routes() []route {
 		{"GET", "/api/v1/readiness", anyone, native, (*call).readiness},
 		{"GET", "/metrics", catalog.Read, native, (*call).serveMetrics},
 		{"GET", "/openapi.json", anyone, native, func(c *call) error { return c.send(http.StatusOK, jsonType, openAPI) }},
+		{"GET", "/", anyone, native, (*call).consolePage},
+		{"GET", "/console/{file}", anyone, native, (*call).consoleFile},
 	}
 }
 
@@ -56,12 +60,12 @@ func (s *server) mux() *http.ServeMux {
 	mux := http.NewServeMux()
 	methods := map[string][]string{}
 	for _, r := range routes() {
-		mux.Handle(r.method+" "+r.path, s.handler(r))
+		mux.Handle(r.method+" "+exactly(r.path), s.handler(r))
 		methods[r.path] = append(methods[r.path], r.method)
 	}
 	for path, allowed := range methods {
 		list := strings.Join(allowed, ", ")
-		mux.Handle(path, s.handler(route{path: path, handle: func(c *call) error {
+		mux.Handle(exactly(path), s.handler(route{path: path, handle: func(c *call) error {
 			c.Header().Set("Allow", list)
 			return refuse(http.StatusMethodNotAllowed, "this route takes %s", list)
 		}}))
@@ -70,6 +74,14 @@ func (s *server) mux() *http.ServeMux {
 		return refuse(http.StatusNotFound, "there is no route %.200q; /openapi.json lists them", c.request.URL.Path)
 	}}))
 	return mux
+}
+
+// exactly keeps the pattern for the root from matching every path.
+func exactly(path string) string {
+	if path == "/" {
+		return "/{$}"
+	}
+	return path
 }
 
 func (c *call) readiness() error {
