@@ -25,6 +25,10 @@ func (c *call) ping() error {
 	return nil
 }
 
+func (c *call) health() error {
+	return c.reply(map[string]string{"name": "silt", "status": "pass", "version": influxVersion})
+}
+
 func (c *call) writePoints() error {
 	params := c.request.URL.Query()
 	database, unit := params.Get("db"), "ns"

@@ -43,6 +43,7 @@ func routes() []route {
 		{"POST", "/api/v2/write", catalog.Write, influx2, (*call).writePoints},
 		{"POST", "/api/v3/write_lp", catalog.Write, influx3, (*call).writePoints},
 		{"GET", "/ping", anyone, influx1, (*call).ping},
+		{"GET", "/health", anyone, influx2, (*call).health},
 		{"POST", "/v1/logs", catalog.Write, openTelemetry, (*call).exportLogs},
 
 		{"GET", "/api/v1/liveness", anyone, native, func(c *call) error { return c.reply(map[string]string{"status": "alive"}) }},

@@ -38,27 +38,34 @@ func columns() *arrow.Schema {
 }
 
 // logs are rows that bring their own columns to a table that lacks them.
-type logs struct{ *events.Rows }
+type logs struct {
+	*events.Rows
+	warnings []string
+}
 
 func (l logs) Fit(rules events.Rules) (*events.Fitted, error) {
 	if !rules.Static {
 		// Where the table has a column with another type, the rules of drift hold.
 		rules.Schema, _ = schema.Union(rules.Schema, columns())
 	}
-	return l.Rows.Fit(rules)
+	fitted, err := l.Rows.Fit(rules)
+	if err == nil {
+		fitted.Warnings = append(fitted.Warnings, l.warnings...)
+	}
+	return fitted, err
 }
 
 // Decode adds to rows an event for each log record in a protobuf request. One
 // with no time at all gets now.
 func Decode(request []byte, rows *events.Rows, reserve events.Reserve, now time.Time) (events.Batch, error) {
-	d := &decoder{rows: rows, reserve: reserve, now: uint64(now.UnixNano())}
+	d := &decoder{rows: rows, reserve: reserve, now: uint64(now.UnixNano()), lastMap: map[uint64]int{}}
 	for resource := range d.repeated(request, requestResourceLogs) {
 		d.resourceLogs(resource)
 	}
 	if d.failed() {
 		return nil, errors.Join(d.err, rows.Err())
 	}
-	return logs{rows}, nil
+	return logs{rows, d.warnings}, nil
 }
 
 type decoder struct {
@@ -68,6 +75,10 @@ type decoder struct {
 	err     error
 	scratch []byte
 	paid    int // for scratch
+
+	warnings []string
+	maps     int            // how many have begun
+	lastMap  map[uint64]int // by the hash of a key, the last that had it
 }
 
 func (d *decoder) failed() bool { return d.err != nil || d.rows.Err() != nil }
@@ -153,10 +164,12 @@ func (d *decoder) record(data []byte, resource, scope *origin) {
 	d.text("service_name", resource.name)
 	d.text("scope_name", scope.name)
 	d.text("scope_version", scope.version)
-	r.Key([]byte("attributes"))
-	r.Object()
+	d.beginMap("attributes")
+	position := 0
 	for pair := range d.repeated(data, recordAttributes) {
-		d.entry(d.attribute(pair))
+		key, value := d.attribute(pair)
+		position++
+		d.entry(d.distinct(key, position), value)
 	}
 	r.End()
 	d.attributes("resource_attributes", resource.attributes)
@@ -198,15 +211,20 @@ func (d *decoder) entry(key, value []byte) {
 	if d.rows.Key(key); value == nil {
 		d.rows.Null()
 	} else {
-		d.rows.String(value)
+		d.rows.String(d.printable(value))
 	}
 }
 
-func (d *decoder) attributes(column string, attributes []attribute) {
+func (d *decoder) beginMap(column string) {
 	d.rows.Key([]byte(column))
 	d.rows.Object()
-	for _, a := range attributes {
-		d.entry(a.key, a.value)
+	d.maps++
+}
+
+func (d *decoder) attributes(column string, attributes []attribute) {
+	d.beginMap(column)
+	for i, a := range attributes {
+		d.entry(d.distinct(a.key, i+1), a.value)
 	}
 	d.rows.End()
 }

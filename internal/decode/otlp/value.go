@@ -17,7 +17,7 @@ const maxGrowth = 6
 // attribute reads a KeyValue. The value is as the value method gives it.
 func (d *decoder) attribute(data []byte) (key, value []byte) {
 	m := d.message(data)
-	return m[pairKey].bytes, d.value(m[pairValue].bytes)
+	return d.printable(m[pairKey].bytes), d.value(m[pairValue].bytes)
 }
 
 // choice returns the field that an AnyValue has set, or 0.
@@ -58,7 +58,7 @@ func (d *decoder) writeJSON(w *jx.Writer, data []byte, depth int) {
 	}
 	switch kind, f := d.choice(data); kind {
 	case valueString:
-		w.ByteStr(f.bytes)
+		w.ByteStr(d.printable(f.bytes))
 	case valueBool:
 		w.Bool(f.number != 0)
 	case valueInt:
@@ -76,7 +76,7 @@ func (d *decoder) writeJSON(w *jx.Writer, data []byte, depth int) {
 	case valueMap:
 		d.writeList(w, f.bytes, "{}", func(member []byte) {
 			pair := d.message(member)
-			w.ByteStr(pair[pairKey].bytes)
+			w.ByteStr(d.printable(pair[pairKey].bytes))
 			w.RawStr(":")
 			d.writeJSON(w, pair[pairValue].bytes, depth+1)
 		})

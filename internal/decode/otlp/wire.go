@@ -72,8 +72,12 @@ func readField(data []byte) (num number, f field, n int) {
 // message returns the last value of each field, by its number.
 func (d *decoder) message(data []byte) (m [recordEventName + 1]field) {
 	for num, f := range d.fields(data) {
-		if int(num) < len(m) {
-			m[num] = f
+		switch { // To protobuf, a field of the wrong wire type is an unknown one.
+		case int(num) >= len(m):
+		case f.bytes != nil:
+			m[num].bytes = f.bytes
+		default:
+			m[num].number = f.number
 		}
 	}
 	return m
@@ -83,7 +87,7 @@ func (d *decoder) message(data []byte) (m [recordEventName + 1]field) {
 func (d *decoder) repeated(data []byte, wanted number) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for num, f := range d.fields(data) {
-			if num == wanted && !yield(f.bytes) {
+			if num == wanted && f.bytes != nil && !yield(f.bytes) {
 				return
 			}
 		}
