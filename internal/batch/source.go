@@ -5,12 +5,8 @@
 package batch
 
 import (
-	"context"
-	"fmt"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
@@ -56,50 +52,6 @@ func Take(src Source, rows Rows) (arrow.RecordBatch, error) {
 		}
 	}
 	return array.NewRecordBatch(src.Schema(), columns, int64(rows.Len())), nil
-}
-
-// Join makes one source of records, each fitted to s.
-func Join(s *arrow.Schema, recs []arrow.RecordBatch) (Source, error) {
-	joined := &records{schema: s, columns: make([]arrow.Array, s.NumFields())}
-	pieces := make([][]arrow.Array, s.NumFields())
-	for _, rec := range recs {
-		rec, err := Fit(rec, s)
-		if err != nil {
-			return nil, err
-		}
-		joined.rows += int(rec.NumRows())
-		for i, c := range rec.Columns() {
-			pieces[i] = append(pieces[i], c)
-		}
-	}
-	for i, arrays := range pieces {
-		var err error
-		if len(arrays) == 1 {
-			joined.columns[i] = arrays[0]
-		} else if len(arrays) > 1 {
-			joined.columns[i], err = array.Concatenate(arrays, memory.DefaultAllocator)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("column %q: %w", s.Field(i).Name, err)
-		}
-	}
-	return joined, nil
-}
-
-type records struct {
-	schema  *arrow.Schema
-	columns []arrow.Array
-	rows    int
-}
-
-func (r *records) Schema() *arrow.Schema { return r.schema }
-func (r *records) Len() int              { return r.rows }
-
-func (r *records) Column(i int, rows Rows) (arrow.Array, error) {
-	if rows.Index == nil {
-		return array.NewSlice(r.columns[i], int64(rows.Start), int64(rows.End)), nil
-	}
-	return compute.TakeArray(context.Background(), r.columns[i], Wrap(arrow.PrimitiveTypes.Int32, rows.Index[rows.Start:rows.End]))
 }
 
 // Wrap views numbers as an array without nulls.

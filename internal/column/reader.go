@@ -140,6 +140,9 @@ func (r *Reader) emit(v *Vector, end int) {
 	}
 	data, offsets := v.Data, v.Offsets
 	for _, value := range r.arrays[first:r.nextValue] {
+		if cap(data)-len(data) < len(value) { // append would add a quarter, and so copy five times over.
+			data = slices.Grow(data, len(data)+len(value))
+		}
 		data = append(data, value...)
 		if r.width == 0 {
 			offsets = append(offsets, int32(len(data)))

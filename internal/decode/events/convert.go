@@ -190,7 +190,7 @@ const (
 
 // toTime reads RFC 3339, and as in SQL, a space for the T and no zone for UTC.
 func (r *Rows) toTime(c *cell) (arrow.Timestamp, timeFit) {
-	if c.kind == instant {
+	if c.kind == instant || c.timed {
 		return arrow.Timestamp(c.num), exact
 	}
 	const seconds = len(time.DateTime)
@@ -213,11 +213,13 @@ func (r *Rows) toTime(c *cell) (arrow.Timestamp, timeFit) {
 		text = append(text[:zone], 'Z')
 	}
 	var t time.Time
-	if t.UnmarshalText(text) != nil || t.UTC().Year() < 1 || t.UTC().Year() > 9999 {
+	const year1, year10000 = -62135596800, 253402300800
+	if t.UnmarshalText(text) != nil || t.Unix() < year1 || t.Unix() >= year10000 {
 		return 0, notTime
 	}
 	if micros := seconds + 7; zone > micros && len(bytes.Trim(text[micros:zone], "0")) > 0 {
 		return arrow.Timestamp(t.UnixMicro()), finer
 	}
-	return arrow.Timestamp(t.UnixMicro()), exact
+	c.num, c.timed = uint64(t.UnixMicro()), true
+	return arrow.Timestamp(c.num), exact
 }

@@ -49,7 +49,7 @@ func (r *Rows) jsonValue(d *jx.Decoder) (err error) {
 	switch d.Next() {
 	case jx.String:
 		if text, err = d.StrBytes(); err == nil {
-			r.push(str, 0, text)
+			r.ValidString(text)
 		}
 	case jx.Number:
 		if text, err = d.Raw(); err == nil {

@@ -39,6 +39,7 @@ type cell struct {
 	start, end uint32 // of its text in Rows.text, or of its members in Rows.cells
 	name       uint32 // if it is a member of an object
 	kind       kind
+	timed      bool // it is text, and num has the time that this was found to be
 }
 
 // A ref puts a cell at a position in a column.
@@ -213,6 +214,9 @@ func (r *Rows) String(v []byte) {
 	}
 }
 
+// ValidString adds text that the caller has checked to be UTF-8.
+func (r *Rows) ValidString(v []byte) { r.push(str, 0, v) }
+
 // Bytes adds any bytes.
 func (r *Rows) Bytes(v []byte) { r.push(blob, 0, v) }
 
@@ -222,7 +226,7 @@ func (r *Rows) Time(v arrow.Timestamp) { r.push(instant, uint64(v), nil) }
 func (r *Rows) valid(text []byte) bool {
 	ok := utf8.Valid(text)
 	if !ok {
-		r.fail(Refuse(len(r.events)-1, "%.40q is not valid UTF-8", text))
+		r.fail(Refuse(len(r.events)-1, "%.40q is not valid UTF-8", string(text))) // A copy, so that callers' keys stay on the stack.
 	}
 	return ok
 }

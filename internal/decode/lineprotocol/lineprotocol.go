@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -118,7 +119,7 @@ func badLine(number int, rest []byte, reason string, kind error) BadLine {
 // error means that the text as a whole is past a limit.
 func Decode(text []byte, opts Options) (measurements []*Measurement, bad []BadLine, err error) {
 	byName := map[string]*Measurement{}
-	p := parser{text: text}
+	p := parser{text: text, valid: utf8.Valid(text)}
 	var m *Measurement
 	for number, counted := 1, 0; p.skipBlank(); {
 		start := p.at
@@ -191,7 +192,7 @@ func (m *Measurement) add(p *parser, start int) {
 		r.Key(m.names[i])
 		switch v.kind {
 		case text:
-			r.String(v.text)
+			r.ValidString(v.text)
 		case integer:
 			r.Int(int64(v.bits))
 		case unsigned:

@@ -29,8 +29,9 @@ type value struct {
 // A parser reads one point at a time. What it returns points into the text,
 // unless it had escapes.
 type parser struct {
-	text []byte
-	at   int
+	text  []byte
+	at    int
+	valid bool // all of the text is known to be UTF-8
 
 	name   []byte
 	keys   [][]byte // the tags', and then the fields'
@@ -112,7 +113,7 @@ func (p *parser) point(opts Options) error {
 	}
 	if invalid != nil {
 		return invalid
-	} else if !utf8.Valid(p.text[start:p.at]) {
+	} else if !p.valid && !utf8.Valid(p.text[start:p.at]) {
 		return errors.New("it is not valid UTF-8")
 	}
 	return p.timestamp(opts)
@@ -132,14 +133,17 @@ func (p *parser) key(kind string) error {
 	return nil
 }
 
+var special = [256]bool{',': true, ' ': true, '\n': true, '=': true, '\\': true}
+
 // word reads up to a comma, a space, the end of the line, or in a key an equals
 // sign. A backslash is itself, unless one of escapes follows.
 func (p *parser) word(escapes string, isKey bool) []byte {
 	rest, escaped := p.text[p.at:], false
 	n := 0
 	for ; n < len(rest); n++ {
-		c := rest[n]
-		if c == ',' || c == ' ' || c == '\n' || c == '=' && isKey {
+		if c := rest[n]; !special[c] {
+			continue
+		} else if c == ',' || c == ' ' || c == '\n' || c == '=' && isKey {
 			break
 		} else if c == '\\' && n+1 < len(rest) && strings.IndexByte(escapes, rest[n+1]) >= 0 {
 			n, escaped = n+1, true
@@ -190,7 +194,7 @@ func (p *parser) value() (v value, err error) {
 	switch digits, last := token[:len(token)-1], token[len(token)-1]; {
 	case last == 'i':
 		var n int64
-		n, err = strconv.ParseInt(string(digits), 10, 64)
+		n, err = parseInt(digits)
 		v = value{kind: integer, bits: uint64(n)}
 	case last == 'u':
 		v.kind = unsigned
@@ -208,6 +212,19 @@ func (p *parser) value() (v value, err error) {
 		err = fmt.Errorf(`%.60q is no value; expected one such as 1.5, 1i, 1u, true or "text"`, token)
 	}
 	return v, err
+}
+
+// parseInt leaves to strconv all but plain digits, which each line has many of.
+func parseInt(digits []byte) (int64, error) {
+	var n uint64
+	plain := len(digits) > 0 && len(digits) <= 19
+	for _, c := range digits {
+		n, plain = 10*n+uint64(c-'0'), plain && c-'0' <= 9
+	}
+	if plain && n <= math.MaxInt64 {
+		return int64(n), nil
+	}
+	return strconv.ParseInt(string(digits), 10, 64)
 }
 
 // isDecimal rules out what only Go takes for a float: NaN, Inf, 0x1p2 and 1_0.
@@ -230,7 +247,7 @@ func (p *parser) quoted() ([]byte, error) {
 		}
 		end += i
 		body := rest[:end]
-		if backslashes := end - len(bytes.TrimRight(body, `\`)); backslashes%2 == 1 {
+		if end > 0 && body[end-1] == '\\' && (end-len(bytes.TrimRight(body, `\`)))%2 == 1 {
 			continue
 		}
 		if p.at += end + 1; bytes.IndexByte(body, '\\') >= 0 {
@@ -247,7 +264,7 @@ func (p *parser) timestamp(opts Options) error {
 		return nil
 	}
 	token := p.token()
-	stamp, err := strconv.ParseInt(string(token), 10, 64)
+	stamp, err := parseInt(token)
 	if p.takeSpaces(); !spaced || !p.atLineEnd() || errors.Is(err, strconv.ErrSyntax) {
 		return fmt.Errorf("after the fields comes %.60q; expected only an integer timestamp", token)
 	}

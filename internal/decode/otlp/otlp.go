@@ -211,7 +211,7 @@ func (d *decoder) entry(key, value []byte) {
 	if d.rows.Key(key); value == nil {
 		d.rows.Null()
 	} else {
-		d.rows.String(d.printable(value))
+		d.rows.ValidString(d.printable(value))
 	}
 }
 
