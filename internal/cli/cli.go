@@ -57,6 +57,9 @@ func Main() int {
 	return exitFailure
 }
 
+// Command returns the tree of commands and their flags.
+func Command() *cobra.Command { return new(app).root() }
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "silt",
