@@ -53,7 +53,7 @@ If any row is bad, nothing is stored.`,
 	f.StringVar(&opts.Delimiter, "delimiter", "", "the `character` between cells")
 	f.StringVar(&opts.Decimal, "decimal", "", "the decimal `mark`: . or ,")
 	f.StringVar(&opts.Encoding, "encoding", "", "of CSV, such as latin-1 or utf-16 (default utf-8)")
-	f.StringVar(&opts.DateFormat, "date-format", "", "such as %d/%m/%Y")
+	f.StringVar(&opts.DateFormat, "date-format", "", "such as %d/%m/%Y, or serial for a spreadsheet's day numbers")
 	f.StringVar(&opts.TimestampFormat, "timestamp-format", "", "such as '%d/%m/%Y %H:%M', or epoch_s, epoch_ms, epoch_us, epoch_ns")
 	f.IntVar(&opts.Skip, "skip", 0, "the `lines` above the header")
 	f.BoolVar(&opts.NoHeader, "no-header", false, "the first line is data")

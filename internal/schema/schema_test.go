@@ -77,3 +77,18 @@ func TestUnion(t *testing.T) {
 		t.Errorf("a clash gave %v", err)
 	}
 }
+
+func FuzzParseType(f *testing.F) {
+	for _, seed := range []string{`Map(String, List(Decimal(20,2)))`, `Struct(a Int32, "b ""c""" Struct(d Timestamp))`, `List(`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		parsed, err := ParseType(text)
+		if err != nil {
+			return
+		}
+		if again, err := ParseType(TypeName(parsed)); err != nil || !arrow.TypeEqual(parsed, again) {
+			t.Errorf("%q is %s, which is %v, %v", text, TypeName(parsed), again, err)
+		}
+	})
+}

@@ -37,8 +37,13 @@ func (j *job) readFooter(path string) (*footer.Footer, error) {
 	}
 	f.Schema = slices.Clone(f.Schema)
 	for i := range f.Schema {
-		if e := &f.Schema[i]; e.Converted.Valid && (e.Converted.V == deprecated.Json || e.Converted.V == deprecated.Enum) {
+		switch e := &f.Schema[i]; {
+		case !e.Converted.Valid:
+		case e.Converted.V == deprecated.Json || e.Converted.V == deprecated.Enum:
 			e.Converted.V, e.Logical = deprecated.UTF8, format.LogicalType{}
+		case e.Converted.V == deprecated.List && e.Repetition.V == format.Repeated && i+1 < len(f.Schema) && f.Schema[i+1].Repetition.V == format.Repeated:
+			// Avro's list in a list, which the library would take for a struct.
+			e.Name, e.Converted.Valid, e.Logical = "list", false, format.LogicalType{}
 		}
 	}
 	f.Tree, err = footer.NewTree(f.Schema)

@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	strict "github.com/go-json-experiment/json"
+
 	"github.com/siltdb/silt/internal/footer"
 	"github.com/siltdb/silt/internal/schema"
 	"github.com/siltdb/silt/internal/storage"
@@ -100,7 +102,8 @@ func parseManifest(data []byte) (*manifest, error) {
 	if err := json.Unmarshal(data, &m.fields); err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(data, m); err != nil {
+	// Unlike encoding/json, this takes no "Files" for "files", and no key twice.
+	if err := strict.Unmarshal(data, m); err != nil {
 		return nil, err
 	}
 	if m.Files == nil {
