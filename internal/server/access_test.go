@@ -1,8 +1,9 @@
 package server_test
 
 import (
-	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"net/http/httptest"
 	"os"
@@ -126,6 +127,11 @@ func TestTenantsStayInTheirSandbox(t *testing.T) {
 	}
 	a.do("GET /api/v1/logstream", "", "X-Silt-Database", "A").is(200, `[{"name":"t"}]`)
 	a.expect("FROM t", "mine")
+	s.admin("DROP TABLE ab.public.hidden_table; DROP TABLE a.public.t")
+	a.query("VACUUM DATABASE a RETAIN 0 HOURS").is(200, `"tables_deleted":1`)
+	ab := s.as(s.token("ab", catalog.Admin))
+	ab.query("UNDROP TABLE hidden_table").is(200)
+	ab.expect("FROM hidden_table", "hidden")
 	if got := readFile(t, outside); got != "a\nhidden\n" {
 		t.Errorf("the file now has %q", got)
 	}
@@ -136,10 +142,17 @@ func TestTLS(t *testing.T) {
 	lender.EnableHTTP2 = true
 	lender.StartTLS()
 	defer lender.Close()
-	s := startWith(t, engine.Options{}, server.Options{TLS: &tls.Config{Certificates: lender.TLS.Certificates}})
+	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "both.pem")
+	must(t, os.WriteFile(file, append(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+	s := spawn(t, t.TempDir(), "--tls-cert", file, "--tls-key", file)
 	s.http = lender.Client()
 	s.ingest("s", `{"n":1}`).is(200)
 	if s.expect("SELECT n FROM s", "1"); !strings.HasPrefix(s.url, "https://") {
 		t.Errorf("the URL is %s", s.url)
 	}
+	must(t, s.end(os.Interrupt))
 }

@@ -57,9 +57,9 @@ type process struct {
 	log *bufio.Reader
 }
 
-func spawn(t *testing.T, dir string) *process {
+func spawn(t *testing.T, dir string, flags ...string) *process {
 	p := &process{client: client{t: t, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8}}}}
-	p.cmd = command(t, dir, "serve", "--listen", "127.0.0.1:0", "--merge-every", "20ms")
+	p.cmd = command(t, dir, append([]string{"serve", "--listen", "127.0.0.1:0", "--merge-every", "20ms"}, flags...)...)
 	stderr, err := p.cmd.StderrPipe()
 	must(t, err)
 	must(t, p.cmd.Start())
@@ -120,9 +120,11 @@ func (l *ledger) load(c client) (stop func()) {
 		})
 	}
 	wg.Go(func() {
-		for last := int64(0); !stopped.Load(); time.Sleep(10 * time.Millisecond) {
+		counted, other := "*", "id" // Footers can answer the first; the second reads the files.
+		for last := int64(0); !stopped.Load(); counted, other = other, counted {
+			time.Sleep(10 * time.Millisecond)
 			least := max(last, l.acked.Load()*batchRows)
-			r, err := c.try(c.t.Context(), "POST /api/v1/query", queryBody("SELECT count(id) AS n FROM s"), "Accept", "text/csv")
+			r, err := c.try(c.t.Context(), "POST /api/v1/query", queryBody("SELECT count("+counted+") AS n FROM s"), "Accept", "text/csv")
 			if err != nil {
 				return
 			}
@@ -143,7 +145,11 @@ const census = "SELECT count(*), count(DISTINCT id) FROM s"
 
 func TestKillUnderLoad(t *testing.T) {
 	dir, l, random := t.TempDir(), &ledger{}, rand.New(rand.NewPCG(1, 2))
-	for range 20 {
+	rounds := 20
+	if testing.Short() {
+		rounds = 4
+	}
+	for range rounds {
 		p := spawn(t, dir)
 		stop := l.load(p.client)
 		l.awaitMore(t, 10+random.Int64N(60))
@@ -163,10 +169,30 @@ func TestKillUnderLoad(t *testing.T) {
 	p := spawn(t, dir)
 	l.unanswered.Range(func(n, _ any) bool { return l.send(t.Context(), p.client, n.(int64)) })
 	p.expect(census, fmt.Sprintf("%d,%[1]d", l.next.Load()*batchRows))
-	p.expect("SELECT count(*) > 0 FROM system.merges", "true")
+	eventually(t, "a merge", func() bool { return p.csv("SELECT count(*) FROM system.merges") != "0" })
 	must(t, p.end(syscall.SIGTERM))
 	if got := silt(t, dir, "check", "s"); !strings.HasPrefix(got, "ok") {
 		t.Errorf("check says %s", got)
+	}
+}
+
+func TestCountsHoldWhileMergesRun(t *testing.T) {
+	dir, l := t.TempDir(), &ledger{}
+	p := spawn(t, dir)
+	stop := l.load(p.client)
+	p.query("ALTER TABLE s SET (merge_vacuum_delay = '0s')").is(200)
+	eventually(t, "ten merges", func() bool {
+		p.query("VACUUM TABLE s").is(200)
+		return p.csv("SELECT count(*) >= 10 FROM system.merges") == "true"
+	})
+	// SIGTERM comes in the middle of the load, and leaves nothing to replay.
+	must(t, p.end(syscall.SIGTERM))
+	stop()
+	if logs, _ := filepath.Glob(dir + "/wal/*/*/*.wal"); len(logs) > 0 {
+		t.Errorf("%q are left", logs)
+	}
+	if got, want := silt(t, dir, "sql", census), fmt.Sprintf("%d,%[1]d", l.acked.Load()*batchRows); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
@@ -188,7 +214,7 @@ func TestCommandsBesideAServer(t *testing.T) {
 		t.Errorf("the backup has %s rows, %s of them distinct; %d were acknowledged before it", rows, distinct, before)
 	}
 	restored.expect("SELECT count(*) FROM system.dropped_tables", "0")
-	restored.ingest("s", `{"id":0,"part":"new"}`).is(200)
+	restored.ingest("s", `{"id":0,"part":"new"}`, "Idempotency-Key", "new").is(200)
 	must(t, restored.end(syscall.SIGTERM))
 	if command(t, dir, "backup", backup).Run() == nil {
 		t.Error("a backup was written over")

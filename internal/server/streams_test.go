@@ -156,7 +156,9 @@ footer t kubernetes_namespace_name level
 manifest t kubernetes_namespace_name level
 1 cart shop
 2 cart shop
-3 cart shop`
+3 cart shop
+polars 6
+duckdb 6`
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
