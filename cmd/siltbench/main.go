@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime"
+	"strings"
 	"text/tabwriter"
 )
 
@@ -31,6 +32,10 @@ var benchmarks = []struct {
 	{"ingest-arrow", ingestArrow},
 	{"query", queries},
 	{"delta-history", deltaHistory},
+	{"tenfold-merge", tenfoldMerge},
+	{"tenfold-unsorted", tenfoldUnsorted},
+	{"tenfold-files", tenfoldFiles},
+	{"tenfold-ingest", tenfoldIngest},
 }
 
 func main() {
@@ -44,7 +49,7 @@ func main() {
 }
 
 func run() error {
-	only := flag.String("run", "", "run only the benchmarks whose names match this `pattern`")
+	only := flag.String("run", "", "run the benchmarks whose names match this `pattern` (default: all but tenfold-…)")
 	rounds := flag.Int("rounds", 3, "take the median of this many runs")
 	scale := flag.Float64("scale", 1, "multiply the amount of data by this; targets are for 1")
 	dir := flag.String("dir", os.TempDir(), "work in this `directory`, which should be on a real disk")
@@ -63,7 +68,7 @@ func run() error {
 	defer out.Flush()
 	fmt.Fprintf(out, "%s/%s, %d cores, medians of %d runs\n\nwork\tSilt\tpeer\tratio\ttarget\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds)
 	for _, benchmark := range benchmarks {
-		if !pattern.MatchString(benchmark.name) {
+		if !pattern.MatchString(benchmark.name) || *only == "" && strings.HasPrefix(benchmark.name, "tenfold") {
 			continue
 		}
 		fmt.Fprintln(os.Stderr, benchmark.name)
