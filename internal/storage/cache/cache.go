@@ -1,0 +1,217 @@
+// Package cache keeps local copies of a bucket's immutable files, within a limit
+// in bytes.
+//
+// The directory is the only record, so copies outlive the process and serve all
+// that share it. A copy gets its name once it is whole and synced. Whoever uses
+// one pins it, and the least recently used of the others make room.
+package cache
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siltdb/silt/internal/storage"
+)
+
+// Errors of this package.
+var (
+	ErrTooSmall = errors.New("the cache is too small")
+	ErrInUse    = errors.New("the cache is full of files that are in use; retry shortly, or raise its size")
+	ErrSize     = errors.New("the object has the wrong size")
+)
+
+// downloads is how many files one Fetch gets at a time.
+const downloads = 16
+
+// A Cache is safe for concurrent use, also beside others on the same directory.
+type Cache struct {
+	fsys  storage.FS
+	dir   string
+	limit int64
+
+	mu       sync.Mutex // guards all below
+	filling  map[string]chan struct{}
+	lastUse  map[string]time.Time // by path
+	stored   int64                // bytes, as of the last count and since
+	reserved int64                // bytes on their way
+	counted  time.Time
+}
+
+// New returns a cache in dir, which it makes when it first needs it.
+func New(fsys storage.FS, dir string, limit int64) *Cache {
+	return &Cache{fsys: fsys, dir: dir, limit: limit, filling: map[string]chan struct{}{}, lastUse: map[string]time.Time{}}
+}
+
+// Limit is the most bytes that the cache holds.
+func (c *Cache) Limit() int64 { return c.limit }
+
+// A File is an object that never changes.
+type File struct {
+	Key  string
+	Size int64
+}
+
+// Path says where an object's copy is while it is fetched.
+func (c *Cache) Path(from storage.Bucket, key string) string {
+	sum := sha256.Sum256([]byte(from.URL(key)))
+	return filepath.Join(c.dir, fmt.Sprintf("%x.cached", sum[:16]))
+}
+
+// Fetch has the files at their paths until release is called.
+func (c *Cache) Fetch(ctx context.Context, from storage.Bucket, files []File) (release func(), err error) {
+	var total int64
+	for _, f := range files {
+		total += f.Size
+	}
+	if total > c.limit {
+		return nil, fmt.Errorf("%w: this reads %s of files, and it holds %s; filter by time or partition, or raise its size",
+			ErrTooSmall, humanize.Bytes(uint64(total)), humanize.Bytes(uint64(c.limit)))
+	}
+	h := &hold{Cache: c}
+	// What is here is pinned first, or else it could go to make room for the rest.
+	var missing []File
+	for _, f := range files {
+		if err := h.pin(ctx, c.Path(from, f.Key)); errors.Is(err, fs.ErrNotExist) {
+			missing = append(missing, f)
+		} else if err != nil {
+			h.release()
+			return nil, err
+		}
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(downloads)
+	for _, f := range missing {
+		g.Go(func() error { return h.fill(ctx, from, f) })
+	}
+	if err := g.Wait(); err != nil {
+		h.release()
+		return nil, err
+	}
+	return h.release, nil
+}
+
+// Keep takes in a synced file that has just been uploaded, if there is room, so
+// that its writer need not download it. It must be on the cache's file system.
+func (c *Cache) Keep(from storage.Bucket, f File, local string) {
+	if f.Size <= c.limit {
+		_ = c.admit(f.Size, func() error { return c.fsys.Link(local, c.Path(from, f.Key)) })
+	}
+}
+
+// Forget drops an object's copy, unless it is in use.
+func (c *Cache) Forget(from storage.Bucket, key string) {
+	_ = c.unlessAllHeld(func() error { return storage.RemoveUnpinned(c.fsys, c.Path(from, key)) })
+}
+
+// A hold is the pins of one Fetch.
+type hold struct {
+	*Cache
+	pinning sync.Mutex
+	unpins  []func()
+	whole   *storage.Lock // stands in for pins once descriptors run short
+}
+
+func (h *hold) pin(ctx context.Context, path string) error {
+	h.pinning.Lock()
+	defer h.pinning.Unlock()
+	unpin, err := storage.Pin(h.fsys, []string{path})
+	if err == nil {
+		h.unpins = append(h.unpins, unpin)
+	} else if errors.Is(err, storage.ErrTooManyPins) {
+		if err = nil; h.whole == nil {
+			h.whole, err = storage.WaitLock(ctx, h.fsys, h.dir, storage.Shared)
+		}
+		if err == nil {
+			_, err = h.fsys.Stat(path)
+		}
+	}
+	if err == nil {
+		h.touch(path)
+	}
+	return err
+}
+
+func (h *hold) release() {
+	for _, unpin := range h.unpins {
+		unpin()
+	}
+	h.whole.Unlock()
+}
+
+// fill downloads a file and pins it, unless somebody else gets there first.
+func (h *hold) fill(ctx context.Context, from storage.Bucket, f File) error {
+	path := h.Path(from, f.Key)
+	done, err := h.claim(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer done()
+	for {
+		if err := h.pin(ctx, path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		// The name is taken if another process has won.
+		if err := h.admit(f.Size, func() error { return h.download(ctx, from, f, path) }); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+}
+
+func (h *hold) download(ctx context.Context, from storage.Bucket, f File, path string) error {
+	scratch, err := storage.NewScratch(h.fsys, h.dir)
+	if err != nil {
+		return err
+	}
+	defer scratch.Close()
+	temp := scratch.NewPath()
+	err = storage.WriteFile(h.fsys, temp, func(dst storage.File) error {
+		size, err := from.Download(ctx, f.Key, dst)
+		if err == nil && size != f.Size {
+			err = fmt.Errorf("%s: %w: %d bytes, not %d", from.URL(f.Key), ErrSize, size, f.Size)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// A pin is on the file, so it is never under its name without one.
+	if err := h.pin(ctx, temp); err != nil {
+		return err
+	}
+	h.touch(path)
+	return h.fsys.Link(temp, path)
+}
+
+// claim waits until nobody else in this process is filling path.
+func (c *Cache) claim(ctx context.Context, path string) (done func(), err error) {
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		other := c.filling[path]
+		if other == nil {
+			c.filling[path] = make(chan struct{})
+		}
+		c.mu.Unlock()
+		if other == nil {
+			return func() {
+				c.mu.Lock()
+				defer c.mu.Unlock()
+				close(c.filling[path])
+				delete(c.filling, path)
+			}, nil
+		}
+		select {
+		case <-other:
+		case <-ctx.Done():
+		}
+	}
+	return nil, ctx.Err()
+}
