@@ -43,7 +43,7 @@ const (
 type Log interface {
 	Format() Format
 
-	// Path is the table's directory.
+	// Path is the table's directory, or its URL.
 	Path() string
 
 	// Snapshot returns the table as it is at one moment. It writes nothing.
@@ -71,13 +71,16 @@ type Log interface {
 
 // ReadOptions say what a snapshot is needed for.
 type ReadOptions struct {
-	// Pin keeps the files on disk until the snapshot is released.
+	// Pin keeps the files on disk until the snapshot is released. In a bucket only
+	// the vacuum delays do.
 	Pin bool
 	// ListOnly spares a format the reading of footers: the schema, and the
 	// files' rows and statistics, may then be missing.
 	ListOnly bool
 	// Strays asks for Snapshot.Strays even where that takes a walk of the disk.
 	Strays bool
+	// Fresh has Snapshot.Fetch get files anew, where it can, though it has copies.
+	Fresh bool
 }
 
 // A Definition is what a table says about its rows. It is never modified once
@@ -104,6 +107,17 @@ type Snapshot struct {
 	Files    []*File // the live ones; within a partition, oldest first
 	Strays   []Stray
 	Unpin    func() // nil unless pinned; call Release
+	// Download is nil if the files are on this machine; call Fetch.
+	Download func(ctx context.Context, files []*File) (release func(), err error)
+}
+
+// Fetch has files at their paths until release is called. Call it before opening
+// any. One that is gone is fs.ErrNotExist.
+func (s *Snapshot) Fetch(ctx context.Context, files ...*File) (release func(), err error) {
+	if s.Download == nil {
+		return func() {}, nil
+	}
+	return s.Download(ctx, files)
 }
 
 // Release ends the snapshot's pin. Call it once.
@@ -124,7 +138,7 @@ type Stray struct {
 // A File is one live Parquet file.
 type File struct {
 	Name      string // relative to the table's directory, with slashes
-	Path      string // where to open it
+	Path      string // where to open it, after Snapshot.Fetch
 	Partition Partition
 	Size      int64
 	ModTime   time.Time

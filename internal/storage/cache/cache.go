@@ -54,6 +54,9 @@ func New(fsys storage.FS, dir string, limit int64) *Cache {
 // Limit is the most bytes that the cache holds.
 func (c *Cache) Limit() int64 { return c.limit }
 
+// Dir is where a file must be staged for Keep.
+func (c *Cache) Dir() string { return c.dir }
+
 // A File is an object that never changes.
 type File struct {
 	Key  string

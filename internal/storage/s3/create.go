@@ -64,7 +64,7 @@ func (c *connection) create(ctx context.Context, key string, data []byte) error 
 		time.Sleep(time.Duration(attempt) * 50 * time.Millisecond)
 		err = c.do(ctx, "create", key, func() error {
 			_, err := c.client.PutObject(traced, c.bucket, key, bytes.NewReader(data), int64(len(data)), opts)
-			if status := statusOf(err); status >= 400 && status < 500 {
+			if status := statusOf(err); status >= 400 && status < 500 || status == http.StatusNotImplemented {
 				open.Add(-1)
 			}
 			return err

@@ -30,7 +30,7 @@ const attempts = 5
 type Options struct {
 	// Endpoint is the URL of a compatible server. Empty means Amazon's.
 	Endpoint string
-	// Timeout is how long a request may go without a byte moving. Default 20 s.
+	// Timeout is how long a request may go without a byte moving. Default 10 s.
 	Timeout time.Duration
 }
 
@@ -66,7 +66,7 @@ func Open(location string, opts Options) (*Store, error) {
 	}
 	secure := endpoint.Scheme == "https"
 	c := &connection{bucket: bucket, probe: path.Join(prefix, ".silt-probe")}
-	if c.transport, err = newTransport(secure, cmp.Or(opts.Timeout, 20*time.Second)); err != nil {
+	if c.transport, err = newTransport(secure, cmp.Or(opts.Timeout, 10*time.Second)); err != nil {
 		return nil, err
 	}
 	c.client, err = minio.New(endpoint.Host, &minio.Options{

@@ -21,9 +21,9 @@ type newFile struct {
 	modTime   time.Time
 	footer    *footer.Footer
 
-	staged bool   // it has to be linked into the table, and does not stay at path
+	staged bool   // it has to be put into the table, and does not stay at path
 	name   string // in the table; a staged file's is chosen by the first plan
-	placed bool   // the link has been made
+	placed bool   // it has been put there, or may have
 }
 
 func (l *Log) inspect(path string, partition table.Partition) (*newFile, error) {

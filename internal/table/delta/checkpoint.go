@@ -86,7 +86,7 @@ func (l *Log) checkpoint(ctx context.Context) error {
 	if err != nil || actions == nil {
 		return err
 	}
-	actions = l.moveTombstones(actions, tombstones)
+	actions = l.moveTombstones(ctx, actions, tombstones)
 	l.forget(tombstones)
 	if err := l.secure(ctx, at); err != nil {
 		return err
@@ -113,11 +113,15 @@ func (m *meta) takesCheckpoints() bool {
 	return !m.is("delta.checkpoint.writeStatsAsStruct", "true") && !m.is("delta.checkpoint.writeStatsAsJson", "false")
 }
 
-// moveTombstones moves to actions the tombstones whose files are still on disk.
-// They are there for Vacuum, so the others have no more use.
-func (l *Log) moveTombstones(actions []action, tombstones map[string]*remove) []action {
+// moveTombstones moves to actions the tombstones whose files may still be there.
+// They are kept for Vacuum, so the others have no more use.
+func (l *Log) moveTombstones(ctx context.Context, actions []action, tombstones map[string]*remove) []action {
+	if len(tombstones) == 0 {
+		return actions
+	}
+	gone, err := l.shelf.gone(ctx)
 	for name, r := range tombstones {
-		if _, err := l.fsys.Stat(l.abs(name)); !errors.Is(err, fs.ErrNotExist) {
+		if err != nil || !gone(name) {
 			actions = append(actions, action{Remove: r})
 			delete(tombstones, name)
 		}

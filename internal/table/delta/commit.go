@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"path"
-	"slices"
 
 	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
@@ -39,14 +36,14 @@ func (l *Log) commit(ctx context.Context, d *draft) error {
 	if p == nil {
 		return err
 	}
-	release, err := l.place(ctx, d, p)
+	release, err := l.shelf.place(ctx, d, p)
 	if err == nil {
 		defer release()
 		p, err = l.append(ctx, d, p)
 	}
 	if err != nil {
 		if !errors.Is(err, table.ErrOutcomeUnknown) {
-			l.unplace(d)
+			l.shelf.unplace(context.WithoutCancel(ctx), d)
 		}
 		return err
 	}
@@ -75,69 +72,6 @@ func (l *Log) plan(ctx context.Context, d *draft, last *plan) (p *plan, err erro
 	return p, err
 }
 
-// place links the staged files into their partitions, durably. Until release,
-// Vacuum will not take them for the leavings of a crash.
-func (l *Log) place(ctx context.Context, d *draft, p *plan) (release func(), err error) {
-	if p.version == 0 {
-		if err := storage.MkdirAll(l.fsys, l.abs(logDir)); err != nil {
-			return nil, err
-		}
-	}
-	var staged []string
-	for _, f := range d.files {
-		if f.staged {
-			staged = append(staged, f.path)
-		}
-	}
-	// A pin is on the file, whichever of its names it was taken by.
-	if release, err = l.pin(ctx, staged); err != nil {
-		return nil, err
-	}
-	if err = l.link(d, p); err != nil {
-		release()
-		return nil, err
-	}
-	return release, nil
-}
-
-func (l *Log) link(d *draft, p *plan) error {
-	dirs := map[string]bool{}
-	for _, f := range d.files {
-		dir := path.Dir(f.name)
-		// A directory that has live files is durable already.
-		for ready := dirs[dir] || p.occupied[dir]; f.staged && !f.placed; ready = false {
-			var err error
-			if !ready {
-				err = storage.MkdirAll(l.fsys, l.abs(dir))
-			}
-			if err == nil {
-				err = l.fsys.Link(f.path, l.abs(f.name))
-			}
-			// Vacuum removes empty directories, and may just have taken this one.
-			if f.placed = err == nil; err != nil && (!errors.Is(err, fs.ErrNotExist) || l.statAll([]string{f.path}) != nil) {
-				return err
-			}
-		}
-		dirs[dir] = true
-	}
-	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
-		if err := storage.Sync(l.fsys, l.abs(dir)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// unplace takes back the files of a commit that did not happen. What it cannot
-// remove, Vacuum knows by its name.
-func (l *Log) unplace(d *draft) {
-	for _, f := range d.files {
-		if f.placed {
-			_ = l.fsys.Remove(l.abs(f.name))
-		}
-	}
-}
-
 // append writes the draft as the next entry, planning again for each race that
 // it loses. It returns the plan that went in.
 func (l *Log) append(ctx context.Context, d *draft, p *plan) (_ *plan, err error) {
@@ -146,6 +80,9 @@ func (l *Log) append(ctx context.Context, d *draft, p *plan) (_ *plan, err error
 	for {
 		if p, err = l.plan(ctx, d, p); p == nil {
 			return nil, err
+		}
+		if !d.expires.IsZero() && l.opts.Now().After(d.expires) {
+			return nil, conflict("its new files have waited so long that a vacuum could take them")
 		}
 		if err := l.write(context.WithoutCancel(ctx), p); !errors.Is(err, errTaken) {
 			return p, err
@@ -186,8 +123,16 @@ func (l *Log) settle(ctx context.Context, key string, data []byte, failure error
 		// Asking again proves nothing: a failed sync may have dropped the data.
 		return l.unknown(key, failure)
 	}
+	unsettled := errors.Is(failure, storage.ErrUnsettled) // It may still be on its way.
+	if l.InBucket() && errors.Is(failure, fs.ErrExist) {
+		return errTaken
+	} else if l.InBucket() && !unsettled {
+		return failure
+	}
 	found, err := l.objects.Get(ctx, key)
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && unsettled:
+		return l.unknown(key, failure)
 	case errors.Is(err, fs.ErrNotExist):
 		return failure
 	case err == nil && !bytes.Equal(found, data):

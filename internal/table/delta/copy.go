@@ -34,7 +34,7 @@ func (l *Log) CopyTo(ctx context.Context, dest string) (version int64, err error
 		return 0, err
 	}
 	defer snap.Release()
-	if err := to.copyFiles(ctx, snap.Files); err != nil {
+	if err := to.copyFiles(ctx, snap); err != nil {
 		return 0, err
 	}
 	for _, a := range actions {
@@ -63,9 +63,9 @@ func (l *Log) CopyTo(ctx context.Context, dest string) (version int64, err error
 	return snap.Version, to.restoreViews(ctx)
 }
 
-func (l *Log) copyFiles(ctx context.Context, files []*table.File) error {
+func (l *Log) copyFiles(ctx context.Context, snap *table.Snapshot) error {
 	dirs := map[string]bool{}
-	for _, f := range files {
+	for _, f := range snap.Files {
 		if !isInside(f.Name) {
 			return unsupported("the table borrows %s from outside its directory, so it cannot be copied", f.Path)
 		}
@@ -75,7 +75,7 @@ func (l *Log) copyFiles(ctx context.Context, files []*table.File) error {
 			}
 			dirs[dir] = true
 		}
-		if err := errors.Join(ctx.Err(), l.copyFile(f)); err != nil {
+		if err := errors.Join(ctx.Err(), l.copyFile(ctx, snap, f)); err != nil {
 			return err
 		}
 	}
@@ -88,7 +88,12 @@ func (l *Log) copyFiles(ctx context.Context, files []*table.File) error {
 }
 
 // copyFile does not link: a backup that shares its blocks shares their fate.
-func (l *Log) copyFile(f *table.File) error {
+func (l *Log) copyFile(ctx context.Context, snap *table.Snapshot, f *table.File) error {
+	release, err := snap.Fetch(ctx, f)
+	if err != nil {
+		return err
+	}
+	defer release()
 	src, err := storage.Open(l.fsys, f.Path)
 	if err != nil {
 		return err

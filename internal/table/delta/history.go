@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"slices"
 	"sort"
 	"time"
 
@@ -114,10 +115,12 @@ func (l *Log) SnapshotAt(ctx context.Context, version int64, opts table.ReadOpti
 	if err != nil {
 		return nil, err
 	}
-	if opts.Pin {
-		snap.Unpin, err = l.pin(ctx, pathsOf(snap))
-	} else {
-		err = l.statAll(pathsOf(snap))
+	gone, err := l.shelf.gone(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err = fs.ErrNotExist; !slices.ContainsFunc(snap.Files, func(f *table.File) bool { return gone(f.Name) }) {
+		err = l.shelf.hold(ctx, snap, opts)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: files of version %d have been vacuumed; the properties %s and %s say how long they are kept",

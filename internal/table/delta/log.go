@@ -1,6 +1,6 @@
 // Package delta keeps a table's live files in a Delta Lake transaction log.
 //
-// The log is the only authority. A commit links its files into place, makes
+// The log is the only authority. A commit puts its files in place, makes
 // them durable, and then creates the next numbered entry; of all who try for
 // one number exactly one succeeds, and the others plan again on top of it.
 // Everything else that the package writes (checkpoints, manifests, stream.json)
@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -64,11 +65,15 @@ type Log struct {
 	fsys    storage.FS
 	path    string
 	objects storage.Objects
+	shelf   shelf
 	opts    Options
 
 	// committing lines up this Log's commits, which would otherwise waste a sync
 	// on each race that they lose to each other. Take it before mu.
 	committing sync.Mutex
+
+	// seen is what was last read, for those who must not wait for a bucket.
+	seen atomic.Pointer[sighting]
 
 	mu      sync.Mutex // guards all below, and all that state points to
 	state   *state     // nil until the log has been read
@@ -85,16 +90,20 @@ func Open(fsys storage.FS, path string, opts Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	if opts.Now == nil {
-		opts.Now = time.Now
-	}
 	l := &Log{fsys: fsys, path: path, opts: opts}
-	l.objects = storage.NewObjects(fsys, path, l.scratchRoot)
-	if opts.Create != nil {
+	l.objects, l.shelf = storage.NewObjects(fsys, path, diskShelf{l}.scratchRoot), diskShelf{l}
+	return l.open(context.Background())
+}
+
+func (l *Log) open(ctx context.Context) (*Log, error) {
+	l.opts.Logger = cmp.Or(l.opts.Logger, slog.New(slog.DiscardHandler))
+	if l.opts.Now == nil {
+		l.opts.Now = time.Now
+	}
+	if l.opts.Create != nil {
 		return l, nil
 	}
-	if found, err := l.exists(context.Background()); err != nil {
+	if found, err := l.exists(ctx); err != nil {
 		return nil, err
 	} else if !found {
 		return nil, l.notFound()
@@ -135,7 +144,7 @@ func (l *Log) notFound() error {
 // Format implements table.Log.
 func (l *Log) Format() table.Format { return table.Delta }
 
-// Path implements table.Log. The path is absolute.
+// Path implements table.Log. The path is absolute, or a URL.
 func (l *Log) Path() string { return l.path }
 
 // Prepare implements table.Log. A field that has no type yet, because it has
@@ -159,27 +168,17 @@ func (l *Log) Prepare(ctx context.Context, columns *arrow.Schema) (def *table.De
 // Scratch implements table.Log. It refuses a table that Silt cannot write to,
 // before any work is spent on it.
 func (l *Log) Scratch(ctx context.Context, key string) (*storage.Scratch, error) {
+	var isNew bool
 	err := l.viewOrNone(ctx, func(st *state) error {
-		if st.meta == nil {
-			return storage.MkdirAll(l.fsys, l.path)
+		if isNew = st.meta == nil; isNew {
+			return nil
 		}
 		return st.protocol.writable()
 	})
 	if err != nil {
 		return nil, err
 	}
-	if key == "" {
-		return storage.NewScratch(l.fsys, l.scratchRoot())
-	}
-	return storage.ClaimScratch(l.fsys, l.scratchRoot(), key)
-}
-
-// scratchRoot is hidden, unless the table was a folder table with its own.
-func (l *Log) scratchRoot() string {
-	if tmp := l.abs("tmp"); storage.IsDir(l.fsys, tmp) && storage.IsDir(l.fsys, l.abs("data")) {
-		return tmp
-	}
-	return l.abs(hiddenScratch)
+	return l.shelf.scratch(key, isNew)
 }
 
 // Definition returns what the table says about its rows now. Unlike Prepare it

@@ -37,8 +37,13 @@ func checkpointKeys(version int64, parts int) []string {
 	return keys
 }
 
-// abs returns where to open the file or directory that has a name in the table.
-func (l *Log) abs(name string) string { return filepath.Join(l.path, name) }
+// abs returns where the file or directory is that has a name in the table.
+func (l *Log) abs(name string) string {
+	if l.InBucket() {
+		return l.path + "/" + name
+	}
+	return filepath.Join(l.path, name)
+}
 
 var scheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
 
@@ -47,13 +52,15 @@ var scheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
 func fileName(root, uri string) string {
 	if rest, ok := strings.CutPrefix(uri, "file:/"); ok {
 		uri = "/" + strings.TrimPrefix(rest, "/localhost/")
+	} else if rest, ok := strings.CutPrefix(uri, root+"/"); ok && isRemote(root) {
+		uri = rest
 	} else if isRemote(uri) {
 		return uri
 	}
 	if plain, err := url.PathUnescape(uri); err == nil {
 		uri = plain
 	}
-	if name, err := filepath.Rel(root, uri); err == nil { // It is an absolute path.
+	if name, err := filepath.Rel(root, uri); err == nil && filepath.IsAbs(root) { // It is an absolute path.
 		return name
 	}
 	return path.Clean(uri)

@@ -22,6 +22,7 @@ type draft struct {
 	alter   func(*meta) (*meta, error) // an edit of the metadata, if any
 	always  bool                       // make a version even if nothing changes
 	created *meta                      // the table that it creates, should there be none
+	expires time.Time                  // unless zero, when its placed files stop being safe from Vacuum
 
 	// Only for a draft that has to create the table:
 	adopts bool

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
 )
 
@@ -37,7 +38,13 @@ func (l *Log) viewOrNone(ctx context.Context, f func(*state) error) error {
 	st, err := l.state, errOvertaken
 	l.state = nil // A failure can leave it half way.
 	if st != nil && st.meta != nil && st.version-st.pruned < reloadAfter {
-		err = l.follow(ctx, st, math.MaxInt64)
+		began := st.version
+		if err = l.follow(ctx, st, math.MaxInt64); errors.Is(err, storage.ErrUnreachable) || err != nil && ctx.Err() != nil {
+			if st.version == began {
+				l.state = st
+			}
+			return err // Reading it all anew would fare no better.
+		}
 	}
 	if err != nil {
 		if st, err = l.load(ctx); err != nil {
@@ -45,6 +52,7 @@ func (l *Log) viewOrNone(ctx context.Context, f func(*state) error) error {
 		}
 	}
 	l.state = st
+	l.sight(st)
 	if st.meta == nil && l.opts.Create == nil {
 		return l.notFound()
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/siltdb/silt/internal/schema"
-	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
 )
 
@@ -38,8 +37,8 @@ func (l *Log) newest(ctx context.Context, opts table.ReadOptions, also func(*sta
 			snap, snap.Strays = *shared, strays
 			return also(st)
 		})
-		if err == nil && opts.Pin {
-			if snap.Unpin, err = l.pin(ctx, pathsOf(&snap)); errors.Is(err, fs.ErrNotExist) {
+		if err == nil {
+			if err = l.shelf.hold(ctx, &snap, opts); errors.Is(err, fs.ErrNotExist) {
 				if snap.Version != tried { // It may have been replaced and vacuumed just now.
 					tried = snap.Version
 					continue
@@ -52,40 +51,6 @@ func (l *Log) newest(ctx context.Context, opts table.ReadOptions, also func(*sta
 		}
 		return &snap, nil
 	}
-}
-
-func pathsOf(snap *table.Snapshot) []string {
-	paths := make([]string, len(snap.Files))
-	for i, f := range snap.Files {
-		paths[i] = f.Path
-	}
-	return paths
-}
-
-// pin keeps Vacuum away from files. One that is gone is fs.ErrNotExist.
-func (l *Log) pin(ctx context.Context, paths []string) (release func(), err error) {
-	if release, err = storage.Pin(l.fsys, paths); !errors.Is(err, storage.ErrTooManyPins) {
-		return release, err
-	}
-	// Vacuum deletes nothing while anybody shares this lock.
-	lock, err := storage.WaitLock(ctx, l.fsys, l.abs(logDir), storage.Shared)
-	if err != nil {
-		return nil, err
-	}
-	if err := l.statAll(paths); err != nil {
-		lock.Unlock()
-		return nil, err
-	}
-	return lock.Unlock, nil
-}
-
-func (l *Log) statAll(paths []string) error {
-	for _, p := range paths {
-		if _, err := l.fsys.Stat(p); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // snapshotOf returns a snapshot that others share.
@@ -109,11 +74,12 @@ func (l *Log) snapshotOf(st *state) (*table.Snapshot, error) {
 }
 
 func (l *Log) describe(f *live, m *meta) (file *table.File, err error) {
-	if isRemote(f.name) {
-		return nil, unsupported("the table's file %s is not on a local disk", f.name)
+	local, err := l.shelf.pathOf(f.name)
+	if err != nil {
+		return nil, err
 	}
 	file = &table.File{
-		Name: f.name, Path: l.abs(f.name), Size: f.Size, ModTime: time.UnixMilli(f.ModificationTime),
+		Name: f.name, Path: local, Size: f.Size, ModTime: time.UnixMilli(f.ModificationTime),
 		Partition: table.Partition{Dir: path.Dir(f.name)},
 	}
 	file.Rows, file.Stats = decodeStats(f.add, m.leaves)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
 )
 
@@ -29,19 +28,13 @@ func (l *Log) Tidy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(storage.SweepScratch(l.fsys, l.abs(hiddenScratch)), storage.SweepScratch(l.fsys, l.scratchRoot()))
+	err = l.shelf.sweep()
 	if m == nil {
 		return err
 	}
 	if last, _ := l.lastCheckpoint(ctx); version-max(last.Version, 0) >= m.checkpointInterval() {
 		err = errors.Join(err, l.Checkpoint(ctx))
 	}
-	return errors.Join(err, l.restoreViews(ctx), l.cleanLog(ctx, m))
-}
-
-// cleanLog deletes all before the version that was the newest when the log's
-// retention began.
-func (l *Log) cleanLog(ctx context.Context, m *meta) error {
 	now := l.opts.Now()
 	l.mu.Lock()
 	due := now.Sub(l.cleaned) >= cleanEvery
@@ -49,9 +42,18 @@ func (l *Log) cleanLog(ctx context.Context, m *meta) error {
 		l.cleaned = now
 	}
 	l.mu.Unlock()
-	if !due || m.is("delta.enableExpiredLogCleanup", "false") {
-		return nil
+	if due || !l.InBucket() { // There it takes a request for each partition.
+		err = errors.Join(err, l.restoreViews(ctx))
 	}
+	if due && !m.is("delta.enableExpiredLogCleanup", "false") {
+		err = errors.Join(err, l.cleanLog(ctx, m, now))
+	}
+	return err
+}
+
+// cleanLog deletes all before the version that was the newest when the log's
+// retention began.
+func (l *Log) cleanLog(ctx context.Context, m *meta, now time.Time) error {
 	found, err := l.list(ctx)
 	if err != nil {
 		return err
@@ -79,7 +81,7 @@ func (l *Log) cleanLog(ctx context.Context, m *meta) error {
 	if err != nil || st.version != needed || !st.meta.takesCheckpoints() || st.protocol.writable() != nil {
 		return err
 	}
-	c, err := writeCheckpoint(ctx, l.objects, needed, l.moveTombstones(st.summary(), st.tombstones))
+	c, err := writeCheckpoint(ctx, l.objects, needed, l.moveTombstones(ctx, st.summary(), st.tombstones))
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}

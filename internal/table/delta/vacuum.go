@@ -29,11 +29,12 @@ type VacuumReport struct {
 	Held    int      // files that were due, but that a query or a commit holds
 }
 
-// A spareFile is a data file on disk that is not live.
+// A spareFile is a stored data file that is not live.
 type spareFile struct {
 	name      string
-	tombstone *remove // nil if the log does not have it as replaced
-	signed    bool    // a commit to this table put it there
+	tombstone *remove        // nil if the log does not have it as replaced
+	signed    bool           // a commit to this table put it there
+	object    storage.Object // known only in a bucket
 }
 
 // Vacuum deletes the files that were replaced longer ago than their delay, and
@@ -64,7 +65,10 @@ func (l *Log) Vacuum(ctx context.Context, opts VacuumOptions) (*VacuumReport, er
 		}
 		return !due
 	})
-	if err := l.purge(ctx, files, opts.DryRun, report); err != nil || opts.DryRun {
+	if len(files) > 0 {
+		err = l.shelf.purge(ctx, files, opts.DryRun, report)
+	}
+	if err != nil || opts.DryRun {
 		return report, err
 	}
 	// Until the next checkpoint, every reader would still load their tombstones.
@@ -77,7 +81,7 @@ func (l *Log) Vacuum(ctx context.Context, opts VacuumOptions) (*VacuumReport, er
 	}
 	err = errors.Join(err, l.Tidy(ctx))
 	if m.own() {
-		l.removeEmpty(ctx, idle)
+		l.shelf.removeEmpty(ctx, idle)
 	}
 	return report, err
 }
@@ -94,60 +98,9 @@ func (l *Log) isDue(f spareFile, m *meta, retain *time.Duration, now time.Time) 
 	return delay == 0 || now.Sub(time.UnixMilli(f.tombstone.DeletionTimestamp)) >= delay
 }
 
-// purge deletes those of files that nobody holds, and that are still not live.
-func (l *Log) purge(ctx context.Context, files []spareFile, dryRun bool, report *VacuumReport) error {
-	if len(files) == 0 {
-		return nil
-	}
-	// Whoever shares this lock has more files than can be pinned one by one.
-	lock, err := storage.TryLock(l.fsys, l.abs(logDir), storage.Exclusive)
-	if errors.Is(err, storage.ErrLocked) {
-		report.Held = len(files)
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer lock.Unlock()
-	if files, err = l.abandoned(ctx, files, report); err != nil {
-		return err
-	}
-	for _, f := range files {
-		info, err := l.fsys.Stat(l.abs(f.name))
-		if err == nil && !dryRun {
-			err = storage.RemoveUnpinned(l.fsys, l.abs(f.name))
-		}
-		switch {
-		case err == nil:
-			report.Deleted, report.Bytes = append(report.Deleted, f.name), report.Bytes+info.Size()
-		case errors.Is(err, storage.ErrLocked):
-			report.Held++
-		case !errors.Is(err, fs.ErrNotExist):
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// abandoned returns those of files that can never be live. A commit pins its
-// files until its entry is written, so the order matters: first a file is seen
-// unpinned, and then the log is read.
-func (l *Log) abandoned(ctx context.Context, files []spareFile, report *VacuumReport) ([]spareFile, error) {
-	var free []spareFile
-	for _, f := range files {
-		lock, err := storage.TryLock(l.fsys, l.abs(f.name), storage.Exclusive)
-		lock.Unlock()
-		switch {
-		case err == nil:
-			free = append(free, f)
-		case errors.Is(err, storage.ErrLocked):
-			report.Held++
-		case !errors.Is(err, fs.ErrNotExist):
-			return nil, err
-		}
-	}
+// abandoned returns those of files, which no commit may still be about to add,
+// that can never be live.
+func (l *Log) abandoned(ctx context.Context, free []spareFile) ([]spareFile, error) {
 	// A file may seem uncommitted only because its entry lies beyond a gap.
 	if slices.ContainsFunc(free, func(f spareFile) bool { return f.tombstone == nil }) {
 		if err := l.checkWhole(ctx); err != nil {
@@ -171,36 +124,19 @@ func (l *Log) abandoned(ctx context.Context, files []spareFile, report *VacuumRe
 	return free, l.secure(ctx, at)
 }
 
-// survey walks the table, following no link. It returns the data files that are
-// not live, and the directories that have no live file, deepest first.
+// survey returns the data files that are not live, and the directories that have
+// no live file, deepest first.
 func (l *Log) survey(ctx context.Context) (files []spareFile, idle []string, err error) {
-	var names, dirs []string
-	var walk func(dir string) error
-	walk = func(dir string) error {
-		entries, err := l.fsys.ReadDir(l.abs(dir))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		for _, e := range entries {
-			if name := path.Join(dir, e.Name()); !e.IsDir() {
-				names = append(names, name)
-			} else if !isHidden(name) {
-				if err := walk(name); err != nil {
-					return err
-				}
-				dirs = append(dirs, name)
-			}
-		}
-		return ctx.Err()
-	}
-	if err := walk("."); err != nil {
+	all, dirs, err := l.shelf.walk(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
 	err = l.view(ctx, func(st *state) error {
-		for _, name := range names {
-			isData := strings.HasSuffix(name, ".parquet") && !isHidden(name)
-			if tombstone := st.tombstones[name]; tombstone != nil || isData && st.files[name] == nil {
-				files = append(files, spareFile{name, tombstone, isSigned(st.meta.ID, name)})
+		for _, f := range all {
+			isData := strings.HasSuffix(f.name, ".parquet") && !isHidden(f.name)
+			if f.tombstone = st.tombstones[f.name]; f.tombstone != nil || isData && st.files[f.name] == nil {
+				f.signed = isSigned(st.meta.ID, f.name)
+				files = append(files, f)
 			}
 		}
 		idle = slices.DeleteFunc(dirs, func(dir string) bool { return st.dirs[dir] != nil })
@@ -212,21 +148,4 @@ func (l *Log) survey(ctx context.Context) (files []spareFile, idle []string, err
 func isHidden(name string) bool {
 	base := path.Base(name)
 	return base[0] == '.' || base[0] == '_' && !strings.Contains(base, "=")
-}
-
-// removeEmpty removes the partitions' directories that hold a manifest at most.
-// One that gains a file meanwhile stays, and Tidy restores its manifest.
-func (l *Log) removeEmpty(ctx context.Context, dirs []string) {
-	for _, dir := range dirs {
-		if !strings.HasPrefix(dir, "data/") {
-			continue
-		}
-		entries, err := l.fsys.ReadDir(l.abs(dir))
-		if err == nil && len(entries) == 1 && entries[0].Name() == manifestName {
-			err, entries = l.objects.Delete(ctx, path.Join(dir, manifestName)), nil
-		}
-		if err == nil && len(entries) == 0 {
-			_ = l.fsys.Remove(l.abs(dir))
-		}
-	}
 }

@@ -106,6 +106,11 @@ func Snapshot(t testing.TB, log table.Log) *table.Snapshot {
 
 // ReadIDs returns the column "id" of all files, sorted.
 func ReadIDs(snap *table.Snapshot) ([]int64, error) {
+	release, err := snap.Fetch(context.Background(), snap.Files...)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	var ids []int64
 	for _, f := range snap.Files {
 		rows, err := parquet.ReadFile[struct {

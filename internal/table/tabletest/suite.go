@@ -26,27 +26,32 @@ type Format struct {
 	Open func(fsys storage.FS, path string) (table.Log, error)
 	// Reclaim deletes all that the table no longer needs and that nobody holds.
 	Reclaim func(ctx context.Context, log table.Log) error
+	// Bucket, if set, is where the table of a path really lies.
+	Bucket func(path string) storage.Bucket
 }
 
 // Run runs the suite.
 func Run(t *testing.T, format Format) {
-	for name, test := range map[string]func(*testing.T, subject){
-		"describes its files":           describesFiles,
-		"partitions":                    partitions,
-		"adds columns":                  addsColumns,
-		"keeps types":                   keepsTypes,
-		"merge keeps a later write":     mergeKeepsLaterWrite,
-		"second merge conflicts":        secondMergeConflicts,
-		"pins":                          pins,
-		"reading writes nothing":        readingWritesNothing,
-		"scratch":                       scratch,
-		"leaves others' files":          leavesOthersFiles,
-		"cancelled commit":              cancelledCommit,
-		"writers, merger and reader":    concurrent,
-		"a rival between any two steps": rivalAtEveryStep,
-		"crash at every step":           crashAtEveryStep,
-		"failure of every step":         failureOfEveryStep,
-	} {
+	tests := map[string]func(*testing.T, subject){
+		"describes its files":        describesFiles,
+		"partitions":                 partitions,
+		"adds columns":               addsColumns,
+		"keeps types":                keepsTypes,
+		"merge keeps a later write":  mergeKeepsLaterWrite,
+		"second merge conflicts":     secondMergeConflicts,
+		"pins":                       pins,
+		"reading writes nothing":     readingWritesNothing,
+		"scratch":                    scratch,
+		"leaves others' files":       leavesOthersFiles,
+		"cancelled commit":           cancelledCommit,
+		"writers, merger and reader": concurrent,
+	}
+	if format.Bucket == nil { // Their steps are the disk's.
+		tests["a rival between any two steps"] = rivalAtEveryStep
+		tests["crash at every step"] = crashAtEveryStep
+		tests["failure of every step"] = failureOfEveryStep
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) { test(t, format.at(t.TempDir())) })
 	}
 }
@@ -92,19 +97,37 @@ func (s subject) expectClean(t *testing.T) {
 	t.Helper()
 	log := s.open(t)
 	Must(t, s.Reclaim(t.Context(), log))
-	left := map[string]bool{}
-	Must(t, filepath.WalkDir(s.path, func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".tmp") || strings.HasPrefix(filepath.Base(path), "part-") {
-			left[path] = true
+	left := s.stored(t)
+	maps.DeleteFunc(left, func(name string, _ int64) bool {
+		return !strings.HasSuffix(name, ".tmp") && !strings.HasPrefix(filepath.Base(name), "part-")
+	})
+	for _, f := range Snapshot(t, log).Files {
+		delete(left, f.Name)
+	}
+	if len(left) > 0 {
+		t.Fatalf("left behind: %v", slices.Collect(maps.Keys(left)))
+	}
+}
+
+// stored returns the sizes of all the table's files, by name.
+func (s subject) stored(t *testing.T) map[string]int64 {
+	t.Helper()
+	sizes := map[string]int64{}
+	if s.Bucket != nil {
+		found, err := s.Bucket(s.path).Walk(t.Context(), func(string) bool { return false })
+		Must(t, err)
+		for name, object := range found {
+			sizes[name] = object.Size
+		}
+		return sizes
+	}
+	Must(t, filepath.Walk(s.path, func(path string, info fs.FileInfo, err error) error {
+		if err == nil {
+			sizes[strings.TrimPrefix(path, s.path+"/")] = info.Size()
 		}
 		return err
 	}))
-	for _, f := range Snapshot(t, log).Files {
-		delete(left, f.Path)
-	}
-	if len(left) > 0 {
-		t.Fatalf("left on disk: %v", slices.Collect(maps.Keys(left)))
-	}
+	return sizes
 }
 
 func describesFiles(t *testing.T, s subject) {
@@ -116,9 +139,7 @@ func describesFiles(t *testing.T, s subject) {
 		t.Fatalf("%d files with %v", len(snap.Files), snap.Schema)
 	}
 	f := snap.Files[0] // The oldest.
-	info, err := os.Stat(f.Path)
-	Must(t, err)
-	if f.Rows != 3 || f.Size != info.Size() || f.Path != filepath.Join(log.Path(), f.Name) || f.Partition.Dir != "data" {
+	if f.Rows != 3 || f.Size != s.stored(t)[f.Name] || s.Bucket == nil && f.Path != filepath.Join(log.Path(), f.Name) || f.Partition.Dir != "data" {
 		t.Errorf("got %+v", f)
 	}
 	if got, want := f.Stats["id"], (table.Stats{Min: int64(3), Max: int64(7)}); got != want {
@@ -146,11 +167,11 @@ func partitions(t *testing.T, s subject) {
 		t.Fatalf("%d files, partitioned by %q", len(snap.Files), snap.PartitionBy)
 	}
 	for _, f := range snap.Files {
-		id := IDs(t, &table.Snapshot{Files: []*table.File{f}})[0]
+		id := IDs(t, &table.Snapshot{Files: []*table.File{f}, Download: snap.Download})[0]
 		if !slices.Equal(f.Partition.Values, []table.Value{{Column: "p", Text: want[id], Null: id == 8}}) {
 			t.Errorf("row %d is in %+v", id, f.Partition)
 		}
-		if filepath.Dir(filepath.Dir(f.Path)) != filepath.Join(s.path, "data") {
+		if filepath.Dir(filepath.Dir(f.Name)) != "data" || s.stored(t)[f.Name] == 0 {
 			t.Errorf("row %d is in %s", id, f.Path)
 		}
 	}
@@ -223,6 +244,9 @@ func pins(t *testing.T, s subject) {
 	log := s.filled(t, 5)
 	snap, err := s.open(t).Snapshot(t.Context(), table.ReadOptions{Pin: true})
 	Must(t, err)
+	unfetch, err := snap.Fetch(t.Context(), snap.Files...)
+	Must(t, err)
+	defer unfetch()
 	Must(t, Merge(t.Context(), Quick, log))
 	Must(t, s.Reclaim(t.Context(), log))
 	if got := IDs(t, snap); !slices.Equal(got, Range(5)) {
@@ -230,7 +254,7 @@ func pins(t *testing.T, s subject) {
 	}
 	now, err := log.Snapshot(t.Context(), table.ReadOptions{Strays: true})
 	Must(t, err)
-	if len(now.Files) != 1 || len(now.Strays) != 5 || !now.Strays[0].Accounted {
+	if len(now.Files) != 1 || s.Bucket == nil && (len(now.Strays) != 5 || !now.Strays[0].Accounted) {
 		t.Errorf("%d files, and strays %v", len(now.Files), now.Strays)
 	}
 	snap.Release()
@@ -274,13 +298,18 @@ func leavesOthersFiles(t *testing.T, s subject) {
 	log := s.filled(t, 2)
 	others := []string{"notes.txt", "data/README", "data/_draft.parquet"}
 	for _, name := range others {
-		Must(t, os.WriteFile(filepath.Join(s.path, name), []byte("mine"), 0o666))
+		if s.Bucket != nil {
+			Must(t, s.Bucket(s.path).Put(t.Context(), name, []byte("mine")))
+		} else {
+			Must(t, os.WriteFile(filepath.Join(s.path, name), []byte("mine"), 0o666))
+		}
 	}
 	Must(t, Merge(t.Context(), Quick, log))
 	s.expectClean(t)
 	for _, name := range others {
-		_, err := os.Stat(filepath.Join(s.path, name))
-		Must(t, err)
+		if s.stored(t)[name] == 0 {
+			t.Errorf("%s is gone", name)
+		}
 	}
 }
 
@@ -315,7 +344,10 @@ func concurrent(t *testing.T, s subject) {
 	}
 	others.Go(func() {
 		for writing.Err() == nil && !t.Failed() {
-			check(errors.Join(Merge(ctx, Quick, merger), s.Reclaim(ctx, merger)))
+			// In a bucket only a delay keeps files for readers, and Reclaim has none.
+			if check(Merge(ctx, Quick, merger)); s.Bucket == nil {
+				check(s.Reclaim(ctx, merger))
+			}
 		}
 	})
 	others.Go(func() {

@@ -1,0 +1,196 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/storage/cache"
+	"github.com/siltdb/silt/internal/table"
+)
+
+const (
+	// orphanAge is how old a file with no commit must be for Vacuum to delete it.
+	// A commit gives up at half that, which leaves the rest for clocks that differ.
+	orphanAge = 24 * time.Hour
+	// uploads is how many files a commit sends at a time.
+	uploads = 8
+)
+
+// OpenBucket is Open for a table at the root of a bucket. Its files are staged,
+// and read, in a cache on fsys.
+func OpenBucket(ctx context.Context, fsys storage.FS, bucket storage.Bucket, copies *cache.Cache, opts Options) (*Log, error) {
+	l := &Log{fsys: fsys, path: bucket.URL(""), objects: bucket, opts: opts}
+	l.shelf = bucketShelf{l, bucket, copies}
+	return l.open(ctx)
+}
+
+// InBucket reports whether each look at the table takes requests.
+func (l *Log) InBucket() bool {
+	_, ok := l.shelf.(bucketShelf)
+	return ok
+}
+
+// bucketShelf keeps data files in a bucket. No lock reaches the other machines, so
+// time alone tells Vacuum which files may be in use.
+type bucketShelf struct {
+	*Log
+	bucket storage.Bucket
+	copies *cache.Cache
+}
+
+func (l bucketShelf) pathOf(name string) (string, error) {
+	if !isInside(name) {
+		return "", unsupported("the table's file %s is outside %s", name, l.path)
+	}
+	return l.copies.Path(l.bucket, name), nil
+}
+
+func (l bucketShelf) hold(_ context.Context, snap *table.Snapshot, opts table.ReadOptions) error {
+	version := snap.Version
+	snap.Download = func(ctx context.Context, files []*table.File) (func(), error) {
+		wanted := make([]cache.File, len(files))
+		for i, f := range files {
+			if wanted[i] = (cache.File{Key: f.Name, Size: f.Size}); opts.Fresh {
+				l.copies.Forget(l.bucket, f.Name)
+			}
+		}
+		release, err := l.copies.Fetch(ctx, l.bucket, wanted)
+		if errors.Is(err, cache.ErrSize) {
+			err = damaged("%w", err)
+		} else if errors.Is(err, fs.ErrNotExist) {
+			err = l.explainMissing(ctx, version, files, err)
+		}
+		return release, err
+	}
+	return nil
+}
+
+func (l bucketShelf) explainMissing(ctx context.Context, version int64, files []*table.File, missing error) error {
+	return l.view(ctx, func(st *state) error {
+		if slices.ContainsFunc(files, func(f *table.File) bool { return st.files[f.Name] == nil }) {
+			return fmt.Errorf("%w: files of version %d were vacuumed before they could be read; try again: %w", ErrExpired, version, missing)
+		}
+		return damaged("a live file is missing: %w", missing)
+	})
+}
+
+func (l bucketShelf) scratch(key string, _ bool) (*storage.Scratch, error) {
+	if root := l.copies.Dir(); !storage.IsDir(l.fsys, root) {
+		if err := storage.MkdirAll(l.fsys, root); err != nil {
+			return nil, err
+		}
+	}
+	if key == "" {
+		return storage.NewScratch(l.fsys, l.copies.Dir())
+	}
+	return storage.ClaimScratch(l.fsys, l.copies.Dir(), l.path+" "+key)
+}
+
+// sweep has nothing to do: the cache sweeps its directory, for all tables.
+func (bucketShelf) sweep() error { return nil }
+
+func (l bucketShelf) place(ctx context.Context, d *draft, _ *plan) (func(), error) {
+	// By the wall clock, since the other one stops while a machine sleeps.
+	d.expires = l.opts.Now().Round(0).Add(orphanAge / 2)
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(uploads)
+	for _, f := range d.files {
+		g.Go(func() error { return l.upload(ctx, f) })
+	}
+	return func() {}, g.Wait()
+}
+
+func (l bucketShelf) upload(ctx context.Context, f *newFile) error {
+	src, err := storage.Open(l.fsys, f.path)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	f.placed = true
+	if err := l.bucket.Upload(ctx, f.name, src, f.size); err != nil {
+		return err
+	}
+	l.copies.Keep(l.bucket, cache.File{Key: f.name, Size: f.size}, f.path)
+	return nil
+}
+
+func (l bucketShelf) unplace(ctx context.Context, d *draft) {
+	var names []string
+	for _, f := range d.files {
+		if f.placed {
+			names = append(names, f.name)
+		}
+	}
+	_ = l.delete(ctx, names)
+}
+
+func (l bucketShelf) delete(ctx context.Context, names []string) error {
+	for _, name := range names {
+		l.copies.Forget(l.bucket, name)
+	}
+	return l.bucket.DeleteAll(ctx, names)
+}
+
+// walk returns only those directories that hold a manifest and nothing else.
+func (l bucketShelf) walk(ctx context.Context) (files []spareFile, dirs []string, err error) {
+	found, err := l.bucket.Walk(ctx, isHidden)
+	sizes := map[string]int{}
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		files = append(files, spareFile{name: name, object: found[name]})
+		sizes[path.Dir(name)]++
+	}
+	for dir, n := range sizes {
+		if _, ok := found[path.Join(dir, manifestName)]; ok && n == 1 {
+			dirs = append(dirs, dir)
+		}
+	}
+	return files, dirs, err
+}
+
+func (l bucketShelf) gone(ctx context.Context) (func(name string) bool, error) {
+	found, err := l.bucket.Walk(ctx, isHidden)
+	return func(name string) bool {
+		_, ok := found[name]
+		return !ok
+	}, err
+}
+
+func (l bucketShelf) purge(ctx context.Context, files []spareFile, dryRun bool, report *VacuumReport) error {
+	due := len(files)
+	files = slices.DeleteFunc(files, func(f spareFile) bool {
+		return f.tombstone == nil && l.opts.Now().Sub(f.object.ModTime) < orphanAge
+	})
+	report.Held += due - len(files)
+	files, err := l.abandoned(ctx, files)
+	if err != nil {
+		return err
+	}
+	var names []string
+	var bytes int64
+	for _, f := range files {
+		names, bytes = append(names, f.name), bytes+f.object.Size
+	}
+	if !dryRun {
+		if err := l.delete(ctx, names); err != nil {
+			return err
+		}
+	}
+	report.Deleted, report.Bytes = names, bytes
+	return nil
+}
+
+func (l bucketShelf) removeEmpty(ctx context.Context, dirs []string) {
+	for i, dir := range dirs {
+		dirs[i] = path.Join(dir, manifestName)
+	}
+	_ = l.bucket.DeleteAll(ctx, dirs)
+}

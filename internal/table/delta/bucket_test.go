@@ -1,0 +1,105 @@
+package delta_test
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/storage/cache"
+	"github.com/siltdb/silt/internal/storage/s3/s3test"
+	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/delta"
+	"github.com/siltdb/silt/internal/table/tabletest"
+)
+
+// machine opens a table in a bucket, with a cache of its own and a clock that is ahead.
+func machine(t *testing.T, bucket storage.Bucket, ahead *atomic.Int64) *delta.Log {
+	now := func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
+	copies := cache.New(tabletest.Quick, t.TempDir(), 1<<30)
+	log, err := delta.OpenBucket(t.Context(), tabletest.Quick, bucket, copies, delta.Options{Create: &table.Definition{}, Now: now})
+	tabletest.Must(t, err)
+	return log
+}
+
+// twoMachines share a table that has row 0. The first is behind the proxy.
+func twoMachines(t *testing.T) (behind, direct *delta.Log, proxy *s3test.Proxy, ahead *atomic.Int64) {
+	t.Parallel()
+	store, proxy, ahead := s3test.New(t), s3test.NewProxy(t), new(atomic.Int64)
+	behind, direct = machine(t, s3test.Open(t, store.URL(""), proxy.URL), ahead), machine(t, store, ahead)
+	tabletest.Append(t, behind, 0)
+	return behind, direct, proxy, ahead
+}
+
+func vacuumNow(t *testing.T, log *delta.Log) *delta.VacuumReport {
+	report, err := log.Vacuum(t.Context(), delta.VacuumOptions{Retain: new(time.Duration)})
+	tabletest.Must(t, err)
+	return report
+}
+
+func TestBucketCommitWhoseAnswerIsLost(t *testing.T) {
+	behind, direct, proxy, _ := twoMachines(t)
+	proxy.On("PUT", "_delta_log", 1, s3test.LoseAnswer)
+	tabletest.Append(t, behind, 1)
+	tabletest.Expect(t, direct, 0, 1)
+}
+
+func TestBucketCommitThatArrivesLate(t *testing.T) {
+	behind, direct, proxy, _ := twoMachines(t)
+	held := make(chan func(), 100)
+	proxy.On("PUT", "_delta_log", 100, s3test.Delay(held))
+	change := table.Change{Txn: &table.Txn{Writer: "w", To: 1}}
+	if err := tabletest.Commit(t.Context(), tabletest.Quick, behind, tabletest.Rows(1), change); !errors.Is(err, table.ErrOutcomeUnknown) {
+		t.Fatalf("got %v", err)
+	}
+	if report := vacuumNow(t, direct); len(report.Deleted) > 0 || report.Held != 1 {
+		t.Errorf("a vacuum meanwhile: %+v", report)
+	}
+	tabletest.Expect(t, direct, 0)
+	(<-held)()
+	if err := tabletest.Commit(t.Context(), tabletest.Quick, direct, tabletest.Rows(1), change); !errors.Is(err, table.ErrConflict) {
+		t.Errorf("the same rows again: %v", err)
+	}
+	tabletest.Expect(t, direct, 0, 1)
+}
+
+func TestBucketCommitGivesUpBeforeVacuumTakesItsFiles(t *testing.T) {
+	behind, direct, proxy, ahead := twoMachines(t)
+	var deleted atomic.Int64
+	proxy.On("PUT", "part-", 1, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		answer := httptest.NewRecorder()
+		server.ServeHTTP(answer, r)
+		ahead.Store(int64(25 * time.Hour))
+		if report, err := direct.Vacuum(r.Context(), delta.VacuumOptions{}); err == nil {
+			deleted.Store(int64(len(report.Deleted)))
+		}
+		w.WriteHeader(answer.Code)
+	})
+	if err := tabletest.Commit(t.Context(), tabletest.Quick, behind, tabletest.Rows(1), table.Change{}); !errors.Is(err, table.ErrConflict) || deleted.Load() != 1 {
+		t.Errorf("got %v, after a vacuum of %d files", err, deleted.Load())
+	}
+	tabletest.Expect(t, direct, 0)
+}
+
+func TestBucketReaderOvertakenByVacuum(t *testing.T) {
+	first, second, _, _ := twoMachines(t)
+	tabletest.Append(t, first, 1)
+	snap := tabletest.Snapshot(t, second)
+	tabletest.Must(t, tabletest.Merge(t.Context(), tabletest.Quick, first))
+	if report, err := first.Vacuum(t.Context(), delta.VacuumOptions{}); err != nil || report.Kept != 2 {
+		t.Fatalf("within the delay: %+v, %v", report, err)
+	}
+	if report := vacuumNow(t, first); len(report.Deleted) != 2 || !strings.HasPrefix(report.Deleted[0], "data/part-") {
+		t.Errorf("got %+v", report)
+	}
+	_, readErr := tabletest.ReadIDs(snap)
+	_, pastErr := second.SnapshotAt(t.Context(), snap.Version, table.ReadOptions{})
+	if !errors.Is(readErr, delta.ErrExpired) || !errors.Is(pastErr, delta.ErrExpired) {
+		t.Errorf("got %v and %v", readErr, pastErr)
+	}
+	tabletest.Expect(t, second, 0, 1)
+}

@@ -1,0 +1,45 @@
+package delta
+
+import (
+	"context"
+	"time"
+
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// A sighting is a little of a state that takes appends.
+type sighting struct {
+	def     *table.Definition
+	changed time.Time
+}
+
+func (l *Log) sight(st *state) {
+	if !l.InBucket() {
+		return
+	}
+	if st.meta == nil || st.allows(table.OpWrite, true, false) != nil {
+		l.seen.Store(nil)
+	} else {
+		l.seen.Store(&sighting{st.meta.def, st.anchor.ModTime})
+	}
+}
+
+// Recent is Prepare with no columns, but of a table in a bucket it returns what
+// was last read, at once, even while the bucket is down. Rows that were fitted to
+// it may have to be fitted again before they are committed.
+func (l *Log) Recent(ctx context.Context) (*table.Definition, error) {
+	if seen := l.seen.Load(); seen != nil {
+		return seen.def, nil
+	}
+	return l.Prepare(ctx, schema.Empty)
+}
+
+// Changed says when a table in a bucket had its last commit, as far as this Log
+// has read. It is zero if that is unknown.
+func (l *Log) Changed() time.Time {
+	if seen := l.seen.Load(); seen != nil {
+		return seen.changed
+	}
+	return time.Time{}
+}

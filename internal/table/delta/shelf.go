@@ -1,0 +1,37 @@
+package delta
+
+import (
+	"context"
+
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+)
+
+// A shelf is where a table's data files are: diskShelf or bucketShelf.
+type shelf interface {
+	// pathOf says where on this machine a file is opened.
+	pathOf(name string) (string, error)
+	// hold makes a snapshot's files readable. One that is gone is fs.ErrNotExist,
+	// now or when it is fetched.
+	hold(ctx context.Context, snap *table.Snapshot, opts table.ReadOptions) error
+
+	// scratch is Log.Scratch, and sweep deletes what dead owners left of it.
+	scratch(key string, isNew bool) (*storage.Scratch, error)
+	sweep() error
+
+	// place stores a draft's staged files under their names, durably. Until
+	// release, or until the draft expires, Vacuum leaves them alone.
+	place(ctx context.Context, d *draft, p *plan) (release func(), err error)
+	// unplace takes them back. What it cannot remove, Vacuum knows by its name.
+	unplace(ctx context.Context, d *draft)
+
+	// walk returns all files outside hidden directories, and the directories,
+	// deepest first.
+	walk(ctx context.Context) (files []spareFile, dirs []string, err error)
+	// gone returns a test for files that were there before the call.
+	gone(ctx context.Context) (func(name string) bool, error)
+	// purge deletes those of files that nobody needs, and that are still not live.
+	purge(ctx context.Context, files []spareFile, dryRun bool, report *VacuumReport) error
+	// removeEmpty removes the partitions that hold a manifest at most.
+	removeEmpty(ctx context.Context, dirs []string)
+}
