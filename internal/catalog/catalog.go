@@ -1,4 +1,5 @@
-// Package catalog maps names to tables, and keeps functions and tokens.
+// Package catalog maps names to tables, and keeps functions and tokens, in SQLite
+// or PostgreSQL.
 //
 // It holds no rows and touches no table's files. Every change is one durable
 // transaction, safe beside other processes. Names match without regard to case,
@@ -36,8 +37,9 @@ const busyTimeout = 30 * time.Second
 
 // A Catalog is safe for concurrent use.
 type Catalog struct {
-	db  *sql.DB
-	now func() time.Time
+	db       *sql.DB
+	postgres bool // or else SQLite
+	now      func() time.Time
 	// writing queues this process's changes, which SQLite would have poll.
 	writing sync.Mutex
 }
@@ -87,13 +89,18 @@ func (c *Catalog) connect(ctx context.Context) error {
 // Close ends the use of the catalog.
 func (c *Catalog) Close() error { return c.db.Close() }
 
-// Backup writes the catalog, as it is at one moment, to a new file, durably.
+// Backup writes the catalog, as it is at one moment, to a new SQLite file, durably.
 func (c *Catalog) Backup(ctx context.Context, path string) error {
 	path, err := filepath.Abs(path) // A relative one could be taken for a URI.
 	if err != nil {
 		return err
 	}
-	if _, err := c.db.ExecContext(ctx, `VACUUM INTO $1`, path); err != nil {
+	if c.postgres {
+		err = c.export(ctx, path)
+	} else {
+		_, err = c.db.ExecContext(ctx, `VACUUM INTO $1`, path)
+	}
+	if err != nil {
 		return fmt.Errorf("copy the catalog to %s: %w", path, err)
 	}
 	return errors.Join(storage.Sync(storage.Disk, path), storage.Sync(storage.Disk, filepath.Dir(path)))
@@ -115,7 +122,13 @@ func (c *Catalog) change(ctx context.Context, do func(tx querier) error) error {
 	if err != nil {
 		return err
 	}
-	if err := do(tx); err != nil {
+	if c.postgres {
+		_, err = tx.ExecContext(ctx, lockCatalog)
+	}
+	if err == nil {
+		err = do(tx)
+	}
+	if err != nil {
 		_ = tx.Rollback()
 		return err
 	}

@@ -38,8 +38,8 @@ func is(t *testing.T, err, want error, words ...string) {
 
 func failure[T any](_ T, err error) error { return err }
 
-func openAt(t testing.TB, path string) *Catalog {
-	c := must(Open(t.Context(), path))
+func openAt(t testing.TB, at string) *Catalog {
+	c := must(open(t, at))
 	t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -75,9 +75,11 @@ func TestReopenAndBackup(t *testing.T) {
 	}
 }
 
-func TestMigrations(t *testing.T) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "catalog.db")
-	c := openAt(t, path)
+func TestMigrations(t *testing.T) { onBoth(t, testMigrations) }
+
+func testMigrations(t *testing.T, at string) {
+	ctx := t.Context()
+	c := openAt(t, at)
 	made := create(t, c, public("t"))
 	next := append(slices.Clone(migrations), `ALTER TABLE live_table ADD COLUMN extra TEXT`)
 	if c.migrate(ctx, append(slices.Clone(next), `nonsense`)) == nil {
@@ -85,16 +87,18 @@ func TestMigrations(t *testing.T) {
 	}
 	is(t, c.migrate(ctx, next), nil) // So the failure left nothing half done.
 	is(t, failure(c.TableByUUID(ctx, made.UUID)), nil)
-	is(t, failure(Open(ctx, path)), ErrTooNew, "upgrade")
+	is(t, failure(open(t, at)), ErrTooNew, "upgrade")
 }
 
-func TestRacingCatalogs(t *testing.T) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "catalog.db")
+func TestRacingCatalogs(t *testing.T) { onBoth(t, testRacingCatalogs) }
+
+func testRacingCatalogs(t *testing.T, at string) {
+	ctx := t.Context()
 	var wins atomic.Int32
 	var wg sync.WaitGroup
 	for i := range 8 {
 		wg.Go(func() {
-			c := openAt(t, path)
+			c := openAt(t, at)
 			own := public(fmt.Sprint("t", i))
 			create(t, c, own)
 			if err := c.RenameTable(ctx, own, public("winner")); err == nil {
@@ -105,13 +109,15 @@ func TestRacingCatalogs(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if tables := must(openAt(t, path).AllTables(ctx)); wins.Load() != 1 || len(tables) != 8 {
+	if tables := must(openAt(t, at).AllTables(ctx)); wins.Load() != 1 || len(tables) != 8 {
 		t.Errorf("%d winners and %d tables, want 1 and 8", wins.Load(), len(tables))
 	}
 }
 
-func TestNames(t *testing.T) {
-	ctx, c := t.Context(), fresh(t)
+func TestNames(t *testing.T) { onBoth(t, testNames) }
+
+func testNames(t *testing.T, at string) {
+	ctx, c := t.Context(), openAt(t, at)
 	made := create(t, c, public("Éa"))
 	is(t, failure(c.Reserve(ctx, public("éA"))), ErrExists, `table "éA" already exists`)
 	is(t, failure(c.Table(ctx, public("x"))), ErrNotFound, `table "x"`)
@@ -121,6 +127,8 @@ func TestNames(t *testing.T) {
 		is(t, failure(c.Reserve(ctx, public(bad))), ErrInvalid)
 		is(t, c.RenameTable(ctx, made.Name, public(bad)), ErrInvalid)
 		is(t, c.CreateDatabase(ctx, bad), ErrInvalid)
+		is(t, failure(c.Table(ctx, public(bad))), ErrNotFound)
+		is(t, c.RevokeToken(ctx, bad), ErrNotFound)
 	}
 	is(t, failure(c.Attach(ctx, public("x"), "/x", nil)), ErrInvalid, "no columns")
 	is(t, c.CreateSchema(ctx, "default", "System"), ErrInvalid)
@@ -143,12 +151,16 @@ func TestNames(t *testing.T) {
 }
 
 func TestColumnsAreWrittenOnlyWhenChanged(t *testing.T) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "catalog.db")
-	c := openAt(t, path)
+	onBoth(t, testColumnsAreWrittenOnlyWhenChanged)
+}
+
+func testColumnsAreWrittenOnlyWhenChanged(t *testing.T, at string) {
+	ctx := t.Context()
+	c := openAt(t, at)
 	made := create(t, c, public("t"))
 	more := append(slices.Clone(someColumns), Column{"b", "VARCHAR", true})
 	is(t, c.SetColumns(ctx, made.UUID, more), nil)
-	is(t, openAt(t, path).change(ctx, func(querier) error { // A write would wait for this one.
+	is(t, openAt(t, at).change(ctx, func(querier) error { // A write would wait for this one.
 		return c.SetColumns(ctx, made.UUID, more)
 	}), nil)
 	if got := must(c.Describe(ctx, "default")); len(got) != 1 || got[0].Table != made || !slices.Equal(got[0].Columns, more) {
@@ -156,8 +168,10 @@ func TestColumnsAreWrittenOnlyWhenChanged(t *testing.T) {
 	}
 }
 
-func TestFunctions(t *testing.T) {
-	ctx, c := t.Context(), fresh(t)
+func TestFunctions(t *testing.T) { onBoth(t, testFunctions) }
+
+func testFunctions(t *testing.T, at string) {
+	ctx, c := t.Context(), openAt(t, at)
 	is(t, c.CreateFunction(ctx, "default", Function{"Inc", "1"}, false), nil)
 	is(t, c.CreateFunction(ctx, "default", Function{"inc", "2"}, false), ErrExists)
 	is(t, c.CreateFunction(ctx, "default", Function{"INC", "3"}, true), nil)
@@ -168,9 +182,10 @@ func TestFunctions(t *testing.T) {
 	is(t, c.DropFunction(ctx, "default", "inc"), ErrNotFound, `function "inc"`)
 }
 
-func TestTokens(t *testing.T) {
-	ctx, dir := t.Context(), t.TempDir()
-	c := openAt(t, filepath.Join(dir, "catalog.db"))
+func TestTokens(t *testing.T) { onBoth(t, testTokens) }
+
+func testTokens(t *testing.T, at string) {
+	ctx, c := t.Context(), openAt(t, at)
 	if must(c.HasTokens(ctx)) {
 		t.Error("a new catalog has tokens")
 	}
@@ -183,7 +198,7 @@ func TestTokens(t *testing.T) {
 			t.Errorf("got %v, want %v", got, token)
 		}
 		is(t, failure(c.Authenticate(ctx, token.ID)), ErrNotFound)
-		if log := must(os.ReadFile(filepath.Join(dir, "catalog.db-wal"))); bytes.Contains(log, []byte(secret)) || !bytes.Contains(log, []byte(token.ID)) {
+		if log, _ := os.ReadFile(at + "-wal"); !c.postgres && (bytes.Contains(log, []byte(secret)) || !bytes.Contains(log, []byte(token.ID))) {
 			t.Error("want the token's id on disk, and not its secret")
 		}
 		is(t, c.RevokeToken(ctx, map[bool]string{false: token.ID, true: secret}[bySecret]), nil)

@@ -7,8 +7,6 @@ import (
 	"fmt"
 
 	"github.com/google/uuid"
-
-	"github.com/siltdb/silt/internal/schema"
 )
 
 // A Database is a tenant.
@@ -25,7 +23,7 @@ func (c *Catalog) Database(ctx context.Context, name string) (Database, error) {
 }
 
 func findDatabase(ctx context.Context, q querier, name string) (d Database, err error) {
-	err = q.QueryRowContext(ctx, `SELECT id, name FROM live_database WHERE folded = $1`, schema.Fold(name)).Scan(d.columns()...)
+	err = q.QueryRowContext(ctx, `SELECT id, name FROM live_database WHERE folded = $1`, fold(name)).Scan(d.columns()...)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = about("database", name, ErrNotFound)
 	}
@@ -65,7 +63,7 @@ func (c *Catalog) CreateDatabase(ctx context.Context, name string) error {
 	return c.change(ctx, func(tx querier) error {
 		id := uuid.NewString()
 		err := affect(ctx, tx, about("database", name, ErrExists),
-			`INSERT INTO live_database VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, id, schema.Fold(name), name)
+			`INSERT INTO live_database VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, id, fold(name), name)
 		if err != nil {
 			return err
 		}
@@ -76,7 +74,7 @@ func (c *Catalog) CreateDatabase(ctx context.Context, name string) error {
 // DropDatabase removes a database with its schemas and functions, and puts its
 // tokens out of use. With cascade it drops its tables too, and returns them.
 func (c *Catalog) DropDatabase(ctx context.Context, name string, cascade bool) (dropped []Table, err error) {
-	if schema.Fold(name) == DefaultDatabase {
+	if fold(name) == DefaultDatabase {
 		return nil, fmt.Errorf("dropping database %q %w: it is the default one; drop its tables instead", name, ErrInvalid)
 	}
 	err = c.changeIn(ctx, name, func(tx querier, d Database) error {
@@ -102,7 +100,7 @@ func (c *Catalog) CreateSchema(ctx context.Context, database, name string) error
 	if err := checkName("schema", name); err != nil {
 		return err
 	}
-	if folded := schema.Fold(name); folded == "system" || folded == "information_schema" {
+	if folded := fold(name); folded == "system" || folded == "information_schema" {
 		return fmt.Errorf("schema name %q %w: Silt describes its tables there", name, ErrInvalid)
 	}
 	return c.changeIn(ctx, database, func(tx querier, d Database) error { return insertSchema(ctx, tx, d.ID, name) })
@@ -111,12 +109,12 @@ func (c *Catalog) CreateSchema(ctx context.Context, database, name string) error
 func insertSchema(ctx context.Context, tx querier, databaseID, name string) error {
 	return affect(ctx, tx, about("schema", name, ErrExists),
 		`INSERT INTO live_schema VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-		uuid.NewString(), databaseID, schema.Fold(name), name)
+		uuid.NewString(), databaseID, fold(name), name)
 }
 
 // DropSchema removes a schema. With cascade it drops its tables, and returns them.
 func (c *Catalog) DropSchema(ctx context.Context, database, name string, cascade bool) (dropped []Table, err error) {
-	if schema.Fold(name) == DefaultSchema {
+	if fold(name) == DefaultSchema {
 		return nil, fmt.Errorf("dropping schema %q %w: it is the default one; drop its tables instead", name, ErrInvalid)
 	}
 	err = c.change(ctx, func(tx querier) error {
@@ -138,7 +136,7 @@ func (c *Catalog) DropSchema(ctx context.Context, database, name string, cascade
 
 func findSchema(ctx context.Context, q querier, database, name string) (id string, err error) {
 	ids, err := listIn(ctx, q, database, oneColumn[string],
-		`SELECT id FROM live_schema WHERE database_id = $1 AND folded = $2`, schema.Fold(name))
+		`SELECT id FROM live_schema WHERE database_id = $1 AND folded = $2`, fold(name))
 	if err != nil {
 		return "", err
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/siltdb/silt/internal/schema"
 )
 
 // ReservationLife is how long a table may take from Reserve to CreateTable
@@ -80,7 +78,7 @@ func (c *Catalog) UndropTable(ctx context.Context, name Name) (t Table, err erro
 	err = c.change(ctx, func(tx querier) error {
 		last, err := listIn(ctx, tx, name.Database, (*Dropped).columns, selectDropped+
 			`database_id = $1 AND schema_folded = $2 AND folded = $3 AND column_list <> '' ORDER BY dropped_at DESC LIMIT 1`,
-			schema.Fold(name.Schema), schema.Fold(name.Table))
+			fold(name.Schema), fold(name.Table))
 		switch {
 		case err != nil:
 			return err
@@ -152,7 +150,7 @@ func (c *Catalog) Purge(ctx context.Context, d Dropped, remove func(Table) error
 	}
 	if err := remove(d.Table); err != nil {
 		// The table is retried whether or not this is recorded.
-		_ = c.exec(ctx, `UPDATE dropped_table SET failures = failures + 1, last_error = $1 WHERE uuid = $2`, err.Error(), d.UUID)
+		_ = c.exec(ctx, `UPDATE dropped_table SET failures = failures + 1, last_error = $1 WHERE uuid = $2`, storable(err.Error()), d.UUID)
 		return false, fmt.Errorf("delete dropped table %q: %w", d.Name, err)
 	}
 	err = c.exec(ctx, `DELETE FROM dropped_table WHERE uuid = $1`, d.UUID)

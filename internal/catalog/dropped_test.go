@@ -10,8 +10,10 @@ import (
 
 func removed(Table) error { return nil }
 
-func TestUndropTakesTheLastDropped(t *testing.T) {
-	ctx, c := t.Context(), fresh(t)
+func TestUndropTakesTheLastDropped(t *testing.T) { onBoth(t, testUndropTakesTheLastDropped) }
+
+func testUndropTakesTheLastDropped(t *testing.T, at string) {
+	ctx, c := t.Context(), openAt(t, at)
 	clock := time.Now()
 	c.now = func() time.Time { clock = clock.Add(-time.Second); return clock }
 	first := create(t, c, public("T"))
@@ -33,8 +35,10 @@ func TestUndropTakesTheLastDropped(t *testing.T) {
 	}
 }
 
-func TestPurge(t *testing.T) {
-	ctx, c, name := t.Context(), fresh(t), public("t")
+func TestPurge(t *testing.T) { onBoth(t, testPurge) }
+
+func testPurge(t *testing.T, at string) {
+	ctx, c, name := t.Context(), openAt(t, at), public("t")
 	create(t, c, name)
 	early := Expiry{Before: time.Now().Add(-time.Hour)}
 	late := Expiry{Database: "default", Before: time.Now().Add(time.Hour)}
@@ -63,8 +67,10 @@ func TestPurge(t *testing.T) {
 	}
 }
 
-func TestReservations(t *testing.T) {
-	ctx, c := t.Context(), fresh(t)
+func TestReservations(t *testing.T) { onBoth(t, testReservations) }
+
+func testReservations(t *testing.T, at string) {
+	ctx, c := t.Context(), openAt(t, at)
 	lost, won, slow := must(c.Reserve(ctx, public("t"))), must(c.Reserve(ctx, public("t"))), must(c.Reserve(ctx, public("u")))
 	must(c.CreateTable(ctx, public("t"), won, someColumns))
 	is(t, failure(c.CreateTable(ctx, public("t"), lost, someColumns)), ErrExists)
@@ -84,8 +90,10 @@ func TestReservations(t *testing.T) {
 	is(t, failure(c.CreateTable(ctx, public("u"), slow, someColumns)), ErrPurged)
 }
 
-func TestDropSchema(t *testing.T) {
-	ctx, c, name := t.Context(), fresh(t), Name{"default", "s", "t"}
+func TestDropSchema(t *testing.T) { onBoth(t, testDropSchema) }
+
+func testDropSchema(t *testing.T, at string) {
+	ctx, c, name := t.Context(), openAt(t, at), Name{"default", "s", "t"}
 	is(t, c.CreateSchema(ctx, "default", "s"), nil)
 	made, other := create(t, c, name), create(t, c, public("t"))
 	is(t, failure(c.DropSchema(ctx, "default", "s", false)), ErrNotEmpty, `"s.t"`, "CASCADE")
@@ -101,7 +109,11 @@ func TestDropSchema(t *testing.T) {
 }
 
 func TestRecreatedDatabaseInheritsNothing(t *testing.T) {
-	ctx, c := t.Context(), fresh(t)
+	onBoth(t, testRecreatedDatabaseInheritsNothing)
+}
+
+func testRecreatedDatabaseInheritsNothing(t *testing.T, at string) {
+	ctx, c := t.Context(), openAt(t, at)
 	for _, d := range []string{"a", "ab"} {
 		is(t, c.CreateDatabase(ctx, d), nil)
 		for i := range 5 {

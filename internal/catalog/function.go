@@ -2,8 +2,7 @@ package catalog
 
 import (
 	"context"
-
-	"github.com/siltdb/silt/internal/schema"
+	"fmt"
 )
 
 // A Function belongs to a database. The catalog does not look into its definition.
@@ -14,10 +13,13 @@ func (c *Catalog) CreateFunction(ctx context.Context, database string, f Functio
 	if err := checkName("function", f.Name); err != nil {
 		return err
 	}
+	if storable(f.Definition) != f.Definition {
+		return fmt.Errorf("function %q %w: it holds a NUL or is not UTF-8", f.Name, ErrInvalid)
+	}
 	return c.changeIn(ctx, database, func(tx querier, d Database) error {
 		return affect(ctx, tx, about("function", f.Name, ErrExists), `INSERT INTO stored_function VALUES ($1, $2, $3, $4)
 			ON CONFLICT (database_id, folded) DO UPDATE SET definition = excluded.definition WHERE $5`,
-			d.ID, schema.Fold(f.Name), f.Name, f.Definition, replace)
+			d.ID, fold(f.Name), f.Name, f.Definition, replace)
 	})
 }
 
@@ -25,7 +27,7 @@ func (c *Catalog) CreateFunction(ctx context.Context, database string, f Functio
 func (c *Catalog) DropFunction(ctx context.Context, database, name string) error {
 	return c.changeIn(ctx, database, func(tx querier, d Database) error {
 		return affect(ctx, tx, about("function", name, ErrNotFound),
-			`DELETE FROM stored_function WHERE database_id = $1 AND folded = $2`, d.ID, schema.Fold(name))
+			`DELETE FROM stored_function WHERE database_id = $1 AND folded = $2`, d.ID, fold(name))
 	})
 }
 

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"strings"
 )
 
 // migrations[n] leads from version n to n+1. Once released, one never changes.
@@ -64,7 +65,12 @@ CREATE TABLE token (
 );
 INSERT INTO live_database VALUES ('default', 'default', 'default');
 INSERT INTO live_schema VALUES ('public', 'default', 'public', 'public');
+`, `
+CREATE TABLE store (url TEXT PRIMARY KEY);
 `}
+
+// sqlTables lists what the migrations make, each after those that it refers to.
+var sqlTables = []string{"live_database", "live_schema", "live_table", "dropped_table", "stored_function", "token", "store"}
 
 const versionQuery = `SELECT coalesce(max(version), 0) FROM catalog_version`
 
@@ -85,7 +91,11 @@ func (c *Catalog) migrate(ctx context.Context, steps []string) error {
 			return fmt.Errorf("it %w: its version is %d, and this one reads up to %d; upgrade Silt", ErrTooNew, version, len(steps))
 		}
 		for ; version < len(steps); version++ {
-			if _, err := tx.ExecContext(ctx, steps[version]); err != nil {
+			step := steps[version]
+			if c.postgres { // Sorted as by SQLite, whatever the database's locale.
+				step = strings.ReplaceAll(step, " TEXT", ` TEXT COLLATE "C"`)
+			}
+			if _, err := tx.ExecContext(ctx, step); err != nil {
 				return fmt.Errorf("migrate to version %d: %w", version+1, err)
 			}
 			if _, err := tx.ExecContext(ctx, `INSERT INTO catalog_version VALUES ($1)`, version+1); err != nil {

@@ -45,3 +45,11 @@ func checkName(kind, name string) error {
 
 // about puts a subject before one of the package's errors.
 func about(kind string, name any, err error) error { return fmt.Errorf("%s %q %w", kind, name, err) }
+
+// fold returns the form of a name in which those that match are equal.
+func fold(name string) string { return storable(schema.Fold(name)) }
+
+// storable replaces what PostgreSQL refuses in text. No valid name has any of it.
+func storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\x01"), "\x00", "\x01")
+}

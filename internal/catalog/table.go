@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-
-	"github.com/siltdb/silt/internal/schema"
 )
 
 // A Table is what a name stands for.
@@ -45,7 +43,7 @@ func (c *Catalog) Table(ctx context.Context, name Name) (Table, error) {
 
 func findTable(ctx context.Context, q querier, name Name) (t Table, err error) {
 	err = q.QueryRowContext(ctx, tableColumns+fromTables+`d.folded = $1 AND s.folded = $2 AND t.folded = $3`,
-		schema.Fold(name.Database), schema.Fold(name.Schema), schema.Fold(name.Table)).Scan(t.columns()...)
+		fold(name.Database), fold(name.Schema), fold(name.Table)).Scan(t.columns()...)
 	if errors.Is(err, sql.ErrNoRows) {
 		if _, err = findSchema(ctx, q, name.Database, name.Schema); err == nil {
 			err = about("table", name, ErrNotFound)
@@ -87,7 +85,7 @@ func (c *Catalog) Reserve(ctx context.Context, name Name) (id string, err error)
 			return err
 		}
 		_, err := tx.ExecContext(ctx, intoDropped+`VALUES ($1, $2, $3, $4, $5, $6, $7, '', $8, '', $8, 'reserved')`,
-			id, d.ID, d.Name, schema.Fold(name.Schema), name.Schema, schema.Fold(name.Table), name.Table, c.now().UnixMicro())
+			id, d.ID, d.Name, fold(name.Schema), name.Schema, fold(name.Table), name.Table, c.now().UnixMicro())
 		return err
 	})
 }
@@ -133,7 +131,7 @@ func insertTable(ctx context.Context, tx querier, t Table, columns []Column) (Ta
 		return Table{}, err
 	}
 	_, err = tx.ExecContext(ctx, `INSERT INTO live_table VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		t.UUID, schemaID, schema.Fold(t.Name.Table), t.Name.Table, t.Location, t.Created.UnixMicro(), encodeColumns(columns))
+		t.UUID, schemaID, fold(t.Name.Table), t.Name.Table, t.Location, t.Created.UnixMicro(), encodeColumns(columns))
 	if err != nil {
 		return Table{}, err
 	}
@@ -155,7 +153,7 @@ func vacancy(ctx context.Context, tx querier, name Name) (schemaID string, err e
 
 // RenameTable gives a table another name, or schema, in its database.
 func (c *Catalog) RenameTable(ctx context.Context, from, to Name) error {
-	if schema.Fold(from.Database) != schema.Fold(to.Database) {
+	if fold(from.Database) != fold(to.Database) {
 		return fmt.Errorf("moving table %q to another database %w; copy its rows instead", from, ErrInvalid)
 	}
 	return c.change(ctx, func(tx querier) error {
@@ -172,7 +170,7 @@ func (c *Catalog) RenameTable(ctx context.Context, from, to Name) error {
 			return err
 		}
 		_, err = tx.ExecContext(ctx, `UPDATE live_table SET schema_id = $1, folded = $2, name = $3 WHERE uuid = $4`,
-			schemaID, schema.Fold(to.Table), to.Table, t.UUID)
+			schemaID, fold(to.Table), to.Table, t.UUID)
 		return err
 	})
 }

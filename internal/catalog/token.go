@@ -93,6 +93,6 @@ func (c *Catalog) HasTokens(ctx context.Context) (found bool, err error) {
 func (c *Catalog) RevokeToken(ctx context.Context, idOrSecret string) error {
 	return c.change(ctx, func(tx querier) error {
 		return affect(ctx, tx, fmt.Errorf("that token %w", ErrNotFound),
-			`DELETE FROM token WHERE id = $1 OR hash = $2`, idOrSecret, hashSecret(idOrSecret))
+			`DELETE FROM token WHERE id = $1 OR hash = $2`, storable(idOrSecret), hashSecret(idOrSecret))
 	})
 }
