@@ -69,11 +69,12 @@ var (
 	ErrUnreadable = merge.ErrUnreadable
 	// ErrConflict means that other writers kept winning. Nothing was changed.
 	ErrConflict = table.ErrConflict
-	// ErrUnavailable means that the disk is full or failing. A buffered write may be
-	// sent again; only an idempotency key rules out that a crash then doubles it.
+	// ErrUnavailable means that the disk is full or failing, or the store is down. A
+	// buffered write may be sent again; only an idempotency key rules out that a
+	// crash then doubles it.
 	ErrUnavailable = ingest.ErrUnavailable
-	// ErrOutcomeUnknown means that the disk failed so that a write may or may not
-	// have happened. After any other error it has not, and may be sent again.
+	// ErrOutcomeUnknown means that the disk or the store failed so that a write may
+	// or may not have happened. After any other error it has not, and may be sent again.
 	ErrOutcomeUnknown = table.ErrOutcomeUnknown
 )
 

@@ -32,6 +32,9 @@ func (db *DB) Serve(ctx context.Context, o ServeOptions) error {
 	if o.QueryTimeout < 0 {
 		return fmt.Errorf("%w: the query timeout is %s; expected 0 or more", ErrOption, o.QueryTimeout)
 	}
+	if err := db.engine.CheckStore(ctx); err != nil {
+		return public(err)
+	}
 	if db.opts.MergeEvery == 0 {
 		defer db.maintain(10 * time.Second)()
 	}

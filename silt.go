@@ -11,7 +11,9 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/siltdb/silt/internal/catalog"
 	"github.com/siltdb/silt/internal/engine"
+	"github.com/siltdb/silt/internal/storage/s3"
 )
 
 // Table describes a table at a path.
@@ -60,6 +62,19 @@ type Options struct {
 	// ForceSort has every merge sorted anew by DuckDB, where that keeps the types,
 	// and not by a cheaper way.
 	ForceSort bool
+
+	// Store, such as s3://bucket/prefix, holds a DB's named tables. The data
+	// directory then keeps write-ahead logs and a cache. Credentials and the region
+	// come from where AWS's tools find them.
+	Store string
+	// S3Endpoint is the URL of a server that is compatible with S3.
+	S3Endpoint string
+	// CacheSize bounds the local copies of the Store's files, and so what one query
+	// can read. The default is 16 GB.
+	CacheSize int64
+	// Catalog, such as postgres://user@host/database, holds a DB's names and
+	// tokens, for all machines that share the Store.
+	Catalog string
 }
 
 const minMemory = 16 << 20
@@ -72,8 +87,27 @@ func (o *Options) newEngine(dir string) (*engine.Engine, error) {
 		return nil, fmt.Errorf("%w: the memory limit is %d bytes; expected at least 16 MiB", ErrOption, o.MemoryLimit)
 	case o.MergeEvery < 0:
 		return nil, fmt.Errorf("%w: MergeEvery is %s; expected 0 or more", ErrOption, o.MergeEvery)
+	case o.CacheSize < 0:
+		return nil, fmt.Errorf("%w: the cache size is %d; expected 0 or more", ErrOption, o.CacheSize)
+	case dir == "" && o.Store+o.Catalog != "":
+		return nil, fmt.Errorf("%w: Store and Catalog are for named tables; use Open", ErrOption)
+	case o.S3Endpoint != "" && o.Store == "":
+		return nil, fmt.Errorf("%w: an S3 endpoint needs a store, such as s3://bucket/prefix", ErrOption)
 	case o.Logger == nil:
 		o.Logger = slog.Default()
 	}
-	return engine.New(engine.Options{Dir: dir, MemoryLimit: o.MemoryLimit, KeepManifest: o.KeepManifest, Logger: o.Logger}), nil
+	opts := engine.Options{
+		Dir: dir, MemoryLimit: o.MemoryLimit, KeepManifest: o.KeepManifest, Logger: o.Logger, CacheSize: o.CacheSize, Catalog: o.Catalog,
+	}
+	var err error
+	if o.Catalog != "" {
+		err = catalog.CheckURL(o.Catalog)
+	}
+	if o.Store != "" && err == nil {
+		opts.Store, err = s3.Open(o.Store, s3.Options{Endpoint: o.S3Endpoint})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrOption, err)
+	}
+	return engine.New(opts), nil
 }

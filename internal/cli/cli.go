@@ -80,10 +80,14 @@ catalog (events, schema.events). Each flag can also be set in the environment:
 	flags.StringVar(&a.data, "data", "./silt-data", "the `directory` of named tables")
 	flags.StringVar(&a.database, "database", "default", "the database in which a `name` is looked up")
 	flags.Var((*byteSize)(&a.opts.MemoryLimit), "memory", "the memory to stay within")
+	flags.StringVar(&a.opts.Store, "store", "", "keep named tables under this `URL`, s3://bucket/prefix")
+	flags.StringVar(&a.opts.S3Endpoint, "s3-endpoint", "", "the `URL` of a server that is compatible with S3")
+	flags.Var((*byteSize)(&a.opts.CacheSize), "cache-size", "the disk space for copies of the store's files (default 16GB)")
+	flags.StringVar(&a.opts.Catalog, "catalog", "", "keep names and tokens at this `URL`, postgres://user@host/database")
 	root.AddCommand(
 		a.importCommand(), a.mergeCommand(), a.sqlCommand(), a.filesCommand(), a.checkCommand(),
 		a.vacuumCommand(), a.attachCommand(), a.convertCommand(), a.serveCommand(), a.tokenCommand(), a.backupCommand(),
-		versionCommand(),
+		a.trinoCommand(), versionCommand(),
 	)
 	return root
 }

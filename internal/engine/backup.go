@@ -81,6 +81,9 @@ func copyCatalog(ctx context.Context, from *catalog.Catalog, path string) (_ []c
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
+	if err := c.ForgetStore(ctx); err != nil {
+		return nil, err
+	}
 	for batch := (catalog.Expiry{Before: time.Now()}); ; {
 		dropped, err := c.Expired(ctx, batch)
 		if err != nil {

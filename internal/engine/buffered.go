@@ -68,11 +68,10 @@ func (e *Engine) describe(ctx context.Context, t *target) {
 	if err != nil {
 		return
 	}
-	def, err := log.Definition(ctx)
+	def, err := log.Recent(ctx)
 	if last, _ := e.described.Load(t.entry.UUID); err != nil || last == def.Schema {
 		return
 	}
-	if _, err := e.snapshot(ctx, t, log, table.ReadOptions{}); err == nil {
-		e.described.Store(t.entry.UUID, def.Schema)
-	}
+	e.setColumns(ctx, t, &table.Snapshot{Definition: *def})
+	e.described.Store(t.entry.UUID, def.Schema)
 }

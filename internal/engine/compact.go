@@ -9,6 +9,7 @@ import (
 	"github.com/siltdb/silt/internal/merge"
 	"github.com/siltdb/silt/internal/schema"
 	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
 	"github.com/siltdb/silt/internal/table/delta"
 	"github.com/siltdb/silt/internal/table/delta/convert"
@@ -26,7 +27,7 @@ func (e *Engine) Merge(ctx context.Context, database, ref string, opts merge.Opt
 // MergeTree is Merge for a table that Store writes to.
 func (e *Engine) MergeTree(ctx context.Context, path string, opts merge.Options) (*merge.Report, error) {
 	report := &merge.Report{}
-	return report, e.withTree(path, func(log table.Log) error {
+	return report, e.withTree(ctx, path, func(log table.Log) error {
 		r, err := e.merge(ctx, &target{label: path, path: log.Path()}, log, opts)
 		*report = *r
 		return err
@@ -50,8 +51,17 @@ func (e *Engine) merge(ctx context.Context, t *target, log table.Log, opts merge
 	case <-ctx.Done():
 		return &merge.Report{}, ctx.Err()
 	}
+	unlock, err := e.lockMerges(ctx, t, !opts.Background)
+	if err != nil {
+		return &merge.Report{}, unless(true, storage.ErrLocked, err)
+	}
+	defer unlock()
+	if e.inStore(t) { // A merge's inputs must fit in the cache, beside the queries'.
+		opts.TargetSize = min(cmp.Or(opts.TargetSize, merge.DefaultTargetSize), max(e.cache.Limit()/4, 1))
+	}
 	report, err := merge.Run(ctx, e.opts.FS, log, opts)
-	if err == nil && isDelta && opts.Background && len(report.Groups) > 0 {
+	// In a store that would list the whole table each round, so it waits for a slow one.
+	if err == nil && isDelta && !e.inStore(t) && opts.Background && len(report.Groups) > 0 {
 		_, err = d.Vacuum(ctx, delta.VacuumOptions{})
 	}
 	return report, t.blame(err)
@@ -78,6 +88,9 @@ func (e *Engine) Convert(ctx context.Context, database, ref string) (*convert.Re
 	t, _, err := e.load(ctx, in(database), statement.ParseName(ref))
 	if err != nil {
 		return nil, err
+	}
+	if e.inStore(t) {
+		return &convert.Report{}, nil
 	}
 	report, err := convert.Run(ctx, e.opts.FS, t.path)
 	return report, t.blame(err)

@@ -13,9 +13,7 @@ import (
 
 	"github.com/siltdb/silt/internal/catalog"
 	"github.com/siltdb/silt/internal/statement"
-	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
-	"github.com/siltdb/silt/internal/table/delta"
 )
 
 // A NewTable is what Create makes.
@@ -60,7 +58,7 @@ func (e *Engine) createDefined(ctx context.Context, name catalog.Name, def *tabl
 		return 0, err
 	}
 	made := e.named(catalog.Table{Name: name, UUID: id})
-	rows, snap, err := e.fill(ctx, made.path, def, t)
+	rows, snap, err := e.fill(ctx, made, def, t)
 	if err = made.blame(err); err == nil {
 		_, err = c.CreateTable(ctx, name, id, columnsOf(snap))
 	}
@@ -70,14 +68,14 @@ func (e *Engine) createDefined(ctx context.Context, name catalog.Name, def *tabl
 	// Whatever is left behind here, VACUUM DATABASE deletes.
 	if ctx := context.WithoutCancel(ctx); c.Abandon(ctx, id) == nil {
 		if _, err := c.TableByUUID(ctx, id); errors.Is(err, catalog.ErrNotFound) {
-			_ = storage.RemoveAll(e.opts.FS, made.path)
+			_ = e.remove(ctx, made.entry)
 		}
 	}
 	return 0, err
 }
 
-func (e *Engine) fill(ctx context.Context, path string, def *table.Definition, t NewTable) (int64, *table.Snapshot, error) {
-	log, err := delta.Open(e.opts.FS, path, delta.Options{Create: def, Logger: e.opts.Logger})
+func (e *Engine) fill(ctx context.Context, made *target, def *table.Definition, t NewTable) (int64, *table.Snapshot, error) {
+	log, err := e.openDelta(ctx, made, def)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -144,6 +142,9 @@ func (e *Engine) Attach(ctx context.Context, database, name, path string) error 
 	if err != nil {
 		return err
 	}
+	if err := refuseURL(path); err != nil {
+		return err
+	}
 	t := &target{label: path}
 	if t.path, err = filepath.Abs(path); err != nil {
 		return err
@@ -153,7 +154,7 @@ func (e *Engine) Attach(ctx context.Context, database, name, path string) error 
 			return fmt.Errorf("attaching %s %w: it belongs to a named table, and goes when that is dropped", path, catalog.ErrInvalid)
 		}
 	}
-	log, err := e.open(t)
+	log, err := e.open(ctx, t)
 	if err != nil {
 		return err
 	}

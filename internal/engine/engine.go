@@ -16,6 +16,8 @@ import (
 	"github.com/siltdb/silt/internal/ingest"
 	"github.com/siltdb/silt/internal/query"
 	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/storage/cache"
+	"github.com/siltdb/silt/internal/storage/s3"
 	"github.com/siltdb/silt/internal/table"
 )
 
@@ -29,6 +31,13 @@ type Options struct {
 	MemoryLimit  int64
 	KeepManifest bool
 	Logger       *slog.Logger
+
+	// Store, if set, holds the named tables in place of Dir, which then has a cache
+	// of up to CacheSize bytes. The engine closes it.
+	Store     *s3.Store
+	CacheSize int64
+	// Catalog, if set, is the URL of a PostgreSQL database that replaces Dir's.
+	Catalog string
 }
 
 // An Engine is safe for concurrent use, also beside others on the same tables.
@@ -38,6 +47,7 @@ type Engine struct {
 	merging chan struct{} // holds a token while a merge runs
 
 	ingest    *ingest.Manager // nil without a data directory
+	cache     *cache.Cache    // nil without a store
 	recovered sync.Once       // the logs of dead processes have been replayed
 	creating  sync.Mutex      // held while a write makes its stream
 	described sync.Map        // from a stream's UUID to the schema that the catalog has of it
@@ -47,7 +57,7 @@ type Engine struct {
 	mu      sync.Mutex
 	closed  bool
 	catalog *catalog.Catalog     // nil until needed
-	logs    map[string]table.Log // by absolute path
+	logs    map[string]table.Log // by absolute path or URL
 }
 
 // New returns an engine, which must be closed. It touches no file.
@@ -65,6 +75,9 @@ func New(opts Options) *Engine {
 	if opts.Dir != "" {
 		e.ingest = ingest.New(opts.FS, filepath.Join(opts.Dir, "wal"), e.openOwned, ingest.Options{Memory: opts.MemoryLimit / 2, Logger: opts.Logger})
 	}
+	if opts.Store != nil {
+		e.cache = cache.New(opts.FS, filepath.Join(opts.Dir, "cache"), cmp.Or(opts.CacheSize, DefaultCacheSize))
+	}
 	return e
 }
 
@@ -80,6 +93,9 @@ func (e *Engine) Close() (err error) {
 	}
 	e.closed = true
 	err = errors.Join(err, e.runner.Close())
+	if e.opts.Store != nil {
+		e.opts.Store.Close()
+	}
 	if e.catalog != nil {
 		err = errors.Join(err, e.catalog.Close())
 	}
@@ -106,7 +122,7 @@ func (e *Engine) openCatalog(ctx context.Context, create bool) (*catalog.Catalog
 	return c, err
 }
 
-func (e *Engine) connect(ctx context.Context, create bool) (_ *catalog.Catalog, err error) {
+func (e *Engine) connect(ctx context.Context, create bool) (c *catalog.Catalog, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch path := filepath.Join(e.opts.Dir, "catalog.db"); {
@@ -114,13 +130,24 @@ func (e *Engine) connect(ctx context.Context, create bool) (_ *catalog.Catalog, 
 		return nil, query.ErrClosed
 	case e.opts.Dir == "":
 		return nil, errNoCatalog
-	case e.catalog == nil:
+	case e.catalog != nil:
+		return e.catalog, nil
+	case e.opts.Catalog != "":
+		c, err = catalog.OpenPostgres(ctx, e.opts.Catalog)
+	default:
 		if _, err := storage.Disk.Stat(path); !create && errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%w in %s", errNoCatalog, e.opts.Dir)
 		}
-		e.catalog, err = catalog.Open(ctx, path)
+		c, err = catalog.Open(ctx, path)
 	}
-	return e.catalog, err
+	if err != nil {
+		return nil, err
+	}
+	if err := c.UseStore(ctx, e.storeURL()); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	e.catalog = c
+	return c, nil
 }
 
 // catalogOf returns the catalog for work on something that must be in it.

@@ -15,6 +15,7 @@ import (
 	"github.com/siltdb/silt/internal/schema"
 	"github.com/siltdb/silt/internal/statement"
 	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/storage/cache"
 	"github.com/siltdb/silt/internal/table"
 	"github.com/siltdb/silt/internal/table/delta"
 	"github.com/siltdb/silt/internal/table/tracked"
@@ -35,7 +36,7 @@ const (
 	OutOfMemory              // DuckDB's limit was too low
 	TooLarge                 // a write is past a limit; smaller ones would go in
 	Busy                     // writes come too fast; the same one may go in later
-	Unavailable              // the disk is full or failing, or the engine is closing
+	Unavailable              // the disk is full or failing, the store is down, or the engine is closing
 )
 
 // Classify says what kind of failure an error of the engine's is.
@@ -46,13 +47,13 @@ func Classify(err error) Fault {
 	switch {
 	case is(table.ErrOutcomeUnknown, table.ErrDamaged):
 		return Internal
-	case is(ingest.ErrDiskFull, ingest.ErrUnavailable, ingest.ErrClosed, query.ErrClosed), storage.IsFull(err):
+	case is(ingest.ErrDiskFull, ingest.ErrUnavailable, ingest.ErrClosed, query.ErrClosed, storage.ErrUnreachable), storage.IsFull(err):
 		return Unavailable
-	case is(ingest.ErrBusy):
+	case is(ingest.ErrBusy, cache.ErrInUse):
 		return Busy
 	case is(events.ErrTooLarge):
 		return TooLarge
-	case is(events.ErrMalformed, events.ErrRefused, ingest.ErrSetting):
+	case is(events.ErrMalformed, events.ErrRefused, ingest.ErrSetting, cache.ErrTooSmall):
 		return Invalid
 	case is(query.ErrForbidden):
 		return Forbidden
@@ -104,10 +105,13 @@ func (r *run) conceal(err error) error {
 	return &concealed{r.Conceal(message), err}
 }
 
-// Conceal takes the data directory out of a message.
+// Conceal takes the data directory and the store out of a message.
 func (e *Engine) Conceal(message string) string {
 	if e.opts.Dir == "" {
 		return message
+	}
+	if e.opts.Store != nil {
+		message = strings.ReplaceAll(message, e.storeURL(), "…")
 	}
 	return strings.ReplaceAll(message, e.opts.Dir, "…")
 }

@@ -119,7 +119,7 @@ func importLayout(def *table.Definition, layout table.Layout, declared bool) (*t
 }
 
 func (e *Engine) importNew(ctx context.Context, database, name string, im Import) (Imported, error) {
-	if _, err := e.Catalog(ctx); err != nil { // Which makes the data directory.
+	if err := storage.MkdirAll(e.opts.FS, e.opts.Dir); err != nil {
 		return Imported{}, err
 	}
 	root := filepath.Join(e.opts.Dir, ".tmp")

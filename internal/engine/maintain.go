@@ -92,10 +92,7 @@ func (m *Maintainer) tend(ctx context.Context, t *target, state *tending) {
 	if m.round < state.retryAt {
 		return
 	}
-	var changed time.Time
-	if info, err := e.opts.FS.Stat(filepath.Join(t.path, "_delta_log")); err == nil {
-		changed = info.ModTime()
-	}
+	changed := m.lastChange(ctx, t)
 	if state.settled && changed.Equal(state.changed) && m.round < state.slowAt {
 		return
 	}
@@ -106,6 +103,23 @@ func (m *Maintainer) tend(ctx context.Context, t *target, state *tending) {
 	}
 	state.backoff = min(max(1, 2*state.backoff), slowRounds)
 	state.settled, state.slowAt, state.retryAt = false, 0, m.round+state.backoff
+}
+
+// lastChange is zero if unknown. In a store, each server mostly goes by the commits
+// that it has come across, and so tends the tables that it uses.
+func (m *Maintainer) lastChange(ctx context.Context, t *target) (changed time.Time) {
+	e := m.engine
+	if !e.inStore(t) {
+		if info, err := e.opts.FS.Stat(filepath.Join(t.path, "_delta_log")); err == nil {
+			changed = info.ModTime()
+		}
+	} else if log, err := e.openOwned(ctx, t.entry.UUID); err == nil {
+		if m.round%slowRounds == 0 {
+			_, _ = log.Version(ctx)
+		}
+		changed = log.Changed()
+	}
+	return changed
 }
 
 // visit reports whether all went well. What frees the disk comes before the merge, which needs room.

@@ -104,7 +104,7 @@ func (e *Engine) Outline(ctx context.Context, ref Ref, partitions int) (*Outline
 }
 
 func (e *Engine) outline(ctx context.Context, t *target, partitions int) (*Outline, error) {
-	log, err := e.open(t)
+	log, err := e.open(ctx, t)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func needOf(s statement.Statement) need {
 // settle moves a table's rows out of its write-ahead logs. It goes by where the
 // table lies, so that naming it by its path makes no difference.
 func (e *Engine) settle(ctx context.Context, t *target, n need) error {
-	if e.ingest == nil || filepath.Dir(t.path) != e.opts.Dir {
+	if e.ingest == nil || !t.owned() && filepath.Dir(t.path) != e.opts.Dir {
 		return nil
 	}
 	move := e.ingest.Drain
@@ -67,9 +67,9 @@ func (e *Engine) replay(ctx context.Context) {
 	}
 }
 
-// openOwned opens a table in the data directory, whether or not it has a name.
-func (e *Engine) openOwned(_ context.Context, id string) (*delta.Log, error) {
-	log, err := e.open(e.named(catalog.Table{Name: catalog.Name{Schema: catalog.DefaultSchema, Table: id}, UUID: id}))
+// openOwned opens a table in the data directory or the store, whether or not it has a name.
+func (e *Engine) openOwned(ctx context.Context, id string) (*delta.Log, error) {
+	log, err := e.open(ctx, e.named(catalog.Table{Name: catalog.Name{Schema: catalog.DefaultSchema, Table: id}, UUID: id}))
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func (e *Engine) Store(ctx context.Context, t Tree, rows batch.Source) error {
 	if err != nil {
 		return err
 	}
-	return e.withTree(t.Path, func(log table.Log) (err error) {
+	return e.withTree(ctx, t.Path, func(log table.Log) (err error) {
 		if t.Delta && log.Format() == table.Folder {
 			if log, err = e.newDelta(ctx, log, wanted); err != nil {
 				return err
@@ -71,13 +71,13 @@ func (e *Engine) newDelta(ctx context.Context, log table.Log, def *table.Definit
 
 // withTree calls f with a tree's log, and again if the tree turns into a Delta
 // table under it, which undoes what f did.
-func (e *Engine) withTree(path string, f func(table.Log) error) error {
+func (e *Engine) withTree(ctx context.Context, path string, f func(table.Log) error) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
 	}
 	for again := true; ; again = false {
-		log, err := e.openTree(path)
+		log, err := e.openTree(ctx, path)
 		if err == nil {
 			err = f(log)
 		}
@@ -88,9 +88,9 @@ func (e *Engine) withTree(path string, f func(table.Log) error) error {
 	}
 }
 
-func (e *Engine) openTree(path string) (table.Log, error) {
+func (e *Engine) openTree(ctx context.Context, path string) (table.Log, error) {
 	if tracked.IsDelta(e.opts.FS, path) {
-		return e.open(&target{label: path, path: path})
+		return e.open(ctx, &target{label: path, path: path})
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 	"github.com/siltdb/silt/internal/query"
 	"github.com/siltdb/silt/internal/schema"
 	"github.com/siltdb/silt/internal/statement"
+	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
 	"github.com/siltdb/silt/internal/table/delta"
 	"github.com/siltdb/silt/internal/table/folder"
@@ -60,7 +61,7 @@ func (s scope) qualify(name statement.Name) (full catalog.Name, err error) {
 // A target is a table that has been found, but not opened.
 type target struct {
 	label string        // the user's word for it
-	path  string        // absolute
+	path  string        // absolute, or a URL
 	entry catalog.Table // zero if it was given by path
 }
 
@@ -79,6 +80,9 @@ func (e *Engine) find(ctx context.Context, s scope, name statement.Name) (*targe
 
 func (e *Engine) locate(ctx context.Context, s scope, name statement.Name) (*target, error) {
 	if name.IsPath() && !s.sandbox {
+		if err := refuseURL(name[0]); err != nil {
+			return nil, err
+		}
 		path, err := filepath.Abs(name[0])
 		return &target{label: name[0], path: path}, err
 	}
@@ -98,10 +102,14 @@ func (e *Engine) locate(ctx context.Context, s scope, name statement.Name) (*tar
 }
 
 func (e *Engine) named(entry catalog.Table) *target {
-	return &target{entry.Name.String(), cmp.Or(entry.Location, filepath.Join(e.opts.Dir, entry.UUID)), entry}
+	t := &target{entry.Name.String(), cmp.Or(entry.Location, filepath.Join(e.opts.Dir, entry.UUID)), entry}
+	if e.inStore(t) {
+		t.path = e.opts.Store.URL(entry.UUID)
+	}
+	return t
 }
 
-// owned reports whether the table lies in the data directory, and is Silt's to delete.
+// owned reports whether the table lies in the data directory or the store, and is Silt's to delete.
 func (t *target) owned() bool { return t.entry.UUID != "" && t.entry.Location == "" }
 
 // Table returns a table's log. The ref is a path if it holds a slash, and else a name.
@@ -115,7 +123,7 @@ func (e *Engine) load(ctx context.Context, s scope, name statement.Name) (*targe
 	if err != nil {
 		return nil, nil, err
 	}
-	log, err := e.open(t)
+	log, err := e.open(ctx, t)
 	return t, log, err
 }
 
@@ -135,24 +143,28 @@ func (e *Engine) loadDelta(ctx context.Context, s scope, name statement.Name, wh
 
 // open returns the same Log for as long as the table keeps its format, since a
 // Log remembers what it has read.
-func (e *Engine) open(t *target) (log table.Log, err error) {
+func (e *Engine) open(ctx context.Context, t *target) (log table.Log, err error) {
 	isDelta := t.owned() || tracked.IsDelta(e.opts.FS, t.path)
-	_, missing := e.opts.FS.Stat(t.path)
+	present := e.inStore(t) || storage.IsDir(e.opts.FS, t.path)
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.closed {
+	closed, known := e.closed, e.logs[t.path]
+	e.mu.Unlock()
+	switch { // Unlocked, since a store may be slow to answer.
+	case closed:
 		return nil, query.ErrClosed
-	}
-	if log = e.logs[t.path]; log != nil && missing == nil && (log.Format() == table.Delta) == isDelta {
-		return log, nil
-	}
-	delete(e.logs, t.path)
-	if isDelta {
-		log, err = delta.Open(e.opts.FS, t.path, delta.Options{Logger: e.opts.Logger})
-	} else {
+	case known != nil && present && (known.Format() == table.Delta) == isDelta:
+		return known, nil
+	case isDelta:
+		log, err = e.openDelta(ctx, t, nil)
+	default:
 		log, err = folder.Open(e.opts.FS, t.path, folder.Options{KeepManifest: e.opts.KeepManifest})
 	}
-	if err != nil {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if other := e.logs[t.path]; other != nil && other != known {
+		return other, nil
+	}
+	if delete(e.logs, t.path); err != nil {
 		return nil, t.blame(err)
 	}
 	if len(e.logs) >= maxLogs {
@@ -168,6 +180,11 @@ func (e *Engine) snapshot(ctx context.Context, t *target, log table.Log, opts ta
 	if err != nil || t.entry.UUID == "" {
 		return snap, t.blame(err)
 	}
+	e.setColumns(ctx, t, snap)
+	return snap, nil
+}
+
+func (e *Engine) setColumns(ctx context.Context, t *target, snap *table.Snapshot) {
 	c, err := e.openCatalog(ctx, false)
 	if err == nil {
 		err = c.SetColumns(ctx, t.entry.UUID, columnsOf(snap))
@@ -175,7 +192,6 @@ func (e *Engine) snapshot(ctx context.Context, t *target, log table.Log, opts ta
 	if err != nil && ctx.Err() == nil {
 		e.opts.Logger.Warn("information_schema may be out of date", "table", t.label, "error", err)
 	}
-	return snap, nil
 }
 
 func columnsOf(snap *table.Snapshot) (columns []catalog.Column) {

@@ -92,12 +92,16 @@ type Stats struct {
 	ingest.Stats
 	Merges, MergedBytes, ExpiredRows int64
 	Failures                         int // tasks that are failing now
+	StoreRequests                    int64
 }
 
 // Stats returns the counters of an engine that has a data directory.
 func (e *Engine) Stats() Stats {
 	u := &e.upkeep
 	s := Stats{Stats: e.ingest.Stats(), Merges: u.merges.Load(), MergedBytes: u.mergedBytes.Load(), ExpiredRows: u.expiredRows.Load()}
+	if e.opts.Store != nil {
+		s.StoreRequests = e.opts.Store.Requests()
+	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, failures := range u.failures {

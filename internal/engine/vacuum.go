@@ -84,7 +84,7 @@ func (e *Engine) purge(ctx context.Context, batch catalog.Expiry, opts delta.Vac
 		for _, d := range expired {
 			purged := opts.DryRun
 			if !purged {
-				purged, err = c.Purge(ctx, d, e.remove)
+				purged, err = c.Purge(ctx, d, func(t catalog.Table) error { return e.remove(ctx, t) })
 				failures = errors.Join(failures, err)
 			}
 			if purged {
@@ -95,13 +95,19 @@ func (e *Engine) purge(ctx context.Context, batch catalog.Expiry, opts delta.Vac
 	}
 }
 
-// remove deletes what the data directory holds of a table, and so never an attached one's files.
-func (e *Engine) remove(t catalog.Table) error {
+// remove deletes what the store and the data directory hold of a table, and so
+// never an attached one's files.
+func (e *Engine) remove(ctx context.Context, t catalog.Table) error {
+	if e.opts.Store != nil {
+		if err := e.removeStored(ctx, t.UUID); err != nil {
+			return err
+		}
+	}
 	err := errors.Join(e.removeTree(filepath.Join(e.opts.Dir, t.UUID)), storage.RemoveAll(e.opts.FS, filepath.Join(e.opts.Dir, "wal", t.UUID)))
 	if err != nil {
 		return err
 	}
-	return storage.Sync(e.opts.FS, e.opts.Dir) // The catalog is about to forget them.
+	return unless(true, fs.ErrNotExist, storage.Sync(e.opts.FS, e.opts.Dir)) // The catalog is about to forget them.
 }
 
 // removeTree stops at a file that a query from before the drop still reads.

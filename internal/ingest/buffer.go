@@ -93,9 +93,14 @@ func (b *buffer) start(ctx context.Context, table *delta.Log) error {
 			return err
 		}
 		// The position is not 0 if an earlier buffer of this Manager went idle.
-		position, err := table.Position(ctx, b.writer)
-		if err != nil {
-			return err
+		b.mu.Lock()
+		position := b.positions[b.id]
+		b.mu.Unlock()
+		if position < 0 || !table.InBucket() {
+			var err error
+			if position, err = table.Position(ctx, b.writer); err != nil {
+				return err
+			}
 		}
 		log, err := wal.Create(b.fsys, b.ownDir(), position+1, b.opts.Now)
 		b.log.Store(log)
@@ -171,6 +176,17 @@ func (b *buffer) flush(ctx context.Context, force bool) error {
 		return fmt.Errorf("flush: %w", err)
 	}
 	b.flushed, b.due = written, began.Add(b.opts.FlushAge)
+	return nil
+}
+
+// outage returns the last flush's error if it found the store down, so that
+// writes need not each wait to find the same.
+func (b *buffer) outage() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if errors.Is(b.failure, storage.ErrUnreachable) {
+		return b.failure
+	}
 	return nil
 }
 

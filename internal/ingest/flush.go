@@ -58,6 +58,7 @@ func (b *buffer) empty(ctx context.Context, log *wal.Log, owner string) (err err
 		return err
 	}
 	defer b.flushes.Release(memory)
+	m.notePosition(-1)
 	for range maxAttempts {
 		if err = m.move(ctx, span); !isRace(err) {
 			break
@@ -66,7 +67,16 @@ func (b *buffer) empty(ctx context.Context, log *wal.Log, owner string) (err err
 	if err != nil {
 		return err
 	}
+	m.notePosition(m.position)
 	return span.Remove()
+}
+
+func (m *mover) notePosition(position int64) {
+	if m.owner == m.writer && m.target.InBucket() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.positions[m.id] = position
+	}
 }
 
 func (m *mover) move(ctx context.Context, span wal.Span) (err error) {

@@ -80,6 +80,9 @@ type Manager struct {
 	mu      sync.Mutex // guards all below, and what buffer says
 	closed  bool
 	buffers map[string]*buffer
+	// positions has where this writer's last flush left each table in a bucket, or
+	// -1 if it failed. So a buffer can start while the bucket is down.
+	positions map[string]int64
 }
 
 // New returns a Manager that keeps its logs in dir. It touches no file until it
@@ -96,7 +99,7 @@ func New(fsys storage.FS, dir string, open Opener, opts Options) *Manager {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Manager{
 		fsys: fsys, dir: dir, open: open, opts: opts, writer: "silt-" + uuid.Must(uuid.NewV7()).String(),
-		wake: make(chan struct{}, 1), stop: stop, buffers: map[string]*buffer{},
+		wake: make(chan struct{}, 1), stop: stop, buffers: map[string]*buffer{}, positions: map[string]int64{},
 	}
 	m.requests, m.flushes = semaphore.NewWeighted(m.requestMemory()), semaphore.NewWeighted(m.flushMemory())
 	m.background.Go(func() { m.schedule(ctx) })

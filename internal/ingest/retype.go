@@ -69,6 +69,11 @@ func (w *write) retype(ctx context.Context, changes []retype) error {
 	if err := w.mayRetype(snap, changes); err != nil {
 		return err
 	}
+	release, err := snap.Fetch(ctx, snap.Files...)
+	if err != nil {
+		return err
+	}
+	defer release()
 	if err := w.flushes.Acquire(ctx, w.flushMemory()); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/siltdb/silt/internal/decode/events"
 	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table"
 	"github.com/siltdb/silt/internal/table/delta"
 )
@@ -74,9 +75,16 @@ func (w *write) run(ctx context.Context) error {
 		// The batch is stored only once the table has the schema for it.
 		switch {
 		case len(p.retypes) > 0:
-			err = w.retypeAll(ctx, p.retypes)
+			if err = w.outage(); err == nil {
+				err = w.retypeAll(ctx, p.retypes)
+			}
 		case p.grown != nil:
-			err = w.target.Commit(ctx, &table.Change{Op: "ADD COLUMNS", Definition: p.grown})
+			if err = w.outage(); err == nil {
+				err = w.target.Commit(ctx, &table.Change{Op: "ADD COLUMNS", Definition: p.grown})
+			}
+			if errors.Is(err, storage.ErrUnreachable) {
+				return w.store(p) // Its flush will add the columns.
+			}
 		default:
 			return w.store(p)
 		}
@@ -112,11 +120,17 @@ type plan struct {
 }
 
 func (w *write) plan(ctx context.Context) (*plan, error) {
-	def, err := w.target.Prepare(ctx, schema.Empty)
+	def, err := w.target.Recent(ctx)
 	if err != nil {
 		return nil, err
 	}
 	p, err := rulesOf(def).apply(w.batch, w.opts.Now())
+	if errors.Is(err, events.ErrRefused) && w.target.InBucket() {
+		// A refusal is for good, so it must not rest on rules that another server has changed.
+		if def, err = w.target.Prepare(ctx, schema.Empty); err == nil {
+			p, err = rulesOf(def).apply(w.batch, w.opts.Now())
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ type Report struct {
 // Check reads every value of every live file, and holds it against what the
 // file's footer and the table say. Progress, which may be nil, counts bytes.
 func Check(ctx context.Context, fsys storage.FS, log table.Log, progress func(done, total int64)) (*Report, error) {
-	snap, err := log.Snapshot(ctx, table.ReadOptions{Pin: true, Strays: true})
+	snap, err := log.Snapshot(ctx, table.ReadOptions{Pin: true, Strays: true, Fresh: true})
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, table.ErrDamaged) {
 		// What is missing cannot be pinned, but can be named.
 		snap, err = log.Snapshot(ctx, table.ReadOptions{Strays: true})
@@ -51,11 +51,21 @@ func Check(ctx context.Context, fsys storage.FS, log table.Log, progress func(do
 	problems := make([]error, len(snap.Files))
 	var mu sync.Mutex
 	var done int64
-	var g errgroup.Group
-	g.SetLimit(runtime.GOMAXPROCS(0))
+	g, ctx := errgroup.WithContext(ctx)
+	if g.SetLimit(runtime.GOMAXPROCS(0)); snap.Download != nil {
+		g.SetLimit(3) // A merged file takes up to a quarter of the cache.
+	}
 	for i, f := range snap.Files {
 		g.Go(func() error {
-			problems[i] = checkFile(ctx, fsys, f)
+			switch release, err := snap.Fetch(ctx, f); {
+			case err == nil:
+				problems[i] = checkFile(ctx, fsys, f)
+				release()
+			case errors.Is(err, table.ErrDamaged):
+				problems[i] = err
+			default:
+				return err
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			if done += f.Size; progress != nil {

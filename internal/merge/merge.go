@@ -134,7 +134,7 @@ func (r *run) passes(ctx context.Context) (failures error) {
 				return ctx.Err()
 			}
 			// One broken partition must not keep the others small for ever.
-			if failures = errors.Join(failures, err); storage.IsFull(err) {
+			if failures = errors.Join(failures, err); storage.IsFull(err) || errors.Is(err, storage.ErrUnreachable) {
 				return failures
 			}
 			if err == nil && p.again && !r.DryRun {

@@ -33,9 +33,15 @@ func (p *partition) merge(ctx context.Context) error {
 	for i, f := range p.files {
 		sizes[i] = f.Size
 	}
-	if p.Background && len(policy.groups(sizes)) == 0 {
+	if p.snap.Download != nil {
+		return p.mergeFetched(ctx, policy, policy.groups(sizes))
+	} else if p.Background && len(policy.groups(sizes)) == 0 {
 		return nil // Most rounds end here, having read no footer.
 	}
+	return p.mergeLocal(ctx, policy)
+}
+
+func (p *partition) mergeLocal(ctx context.Context, policy policy) error {
 	inputs, err := p.read(ctx)
 	if err != nil {
 		return err

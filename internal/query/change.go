@@ -81,7 +81,7 @@ func (s *Session) Change(ctx context.Context, change *statement.Change, target *
 		return rewrite, err
 	}
 	sc.positions = true
-	if err := sc.group(ctx, &s.runner.schemas); err != nil {
+	if err := s.group(ctx, sc); err != nil {
 		return nil, err
 	}
 	rewrite.Add, err = s.records(ctx, rewriteQuery(sc, assigned))

@@ -53,6 +53,7 @@ type FileCount struct{ Read, Total int }
 // rows hands the connection, with the stored result, over to new Rows.
 func (s *Session) rows() *Rows {
 	owner := *s
+	owner.fetched = nil // The result is stored, and needs no file.
 	s.db, s.conn = nil, nil
 	return &Rows{session: &owner}
 }

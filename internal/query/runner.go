@@ -73,7 +73,7 @@ func (r *Runner) connect(ctx context.Context, s *Session) (err error) {
 	if err != nil {
 		return err
 	}
-	s.Close()
+	s.disconnect()
 	s.db, s.conn = db, conn
 	return nil
 }

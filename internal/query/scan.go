@@ -71,7 +71,7 @@ func (s *Session) newScan(ctx context.Context, t *Table, ref *reference, params 
 			sc.kept = append(sc.kept, i)
 		}
 	}
-	return sc, sc.group(ctx, &s.runner.schemas)
+	return sc, s.group(ctx, sc)
 }
 
 // layOut finds a snapshot's columns.
@@ -97,8 +97,8 @@ func Columns(snap *table.Snapshot) []arrow.Field {
 	return fields
 }
 
-// group sorts the kept files by their schemas.
-func (sc *scan) group(ctx context.Context, cache *schemaCache) error {
+// group fetches a scan's kept files, until the session ends, and sorts them by their schemas.
+func (s *Session) group(ctx context.Context, sc *scan) error {
 	bySchema := map[*arrow.Schema]*group{}
 	groupOf := func(s *arrow.Schema, f *table.File) *group {
 		if bySchema[s] == nil {
@@ -116,7 +116,12 @@ func (sc *scan) group(ctx context.Context, cache *schemaCache) error {
 	for i, k := range sc.kept {
 		files[i] = sc.snap.Files[k]
 	}
-	schemas, err := cache.read(ctx, files)
+	release, err := sc.snap.Fetch(ctx, files...)
+	if err != nil {
+		return err
+	}
+	s.fetched = append(s.fetched, release)
+	schemas, err := s.runner.schemas.read(ctx, files)
 	for i, s := range schemas {
 		g := groupOf(s, files[i])
 		g.files = append(g.files, sc.kept[i])

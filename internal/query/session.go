@@ -60,6 +60,7 @@ type Session struct {
 	conn   *sql.Conn // nil until needed, and once Rows has taken it
 
 	roots     []string
+	fetched   []func()          // these let go of copies of files
 	setup     []string          // statements that make the views and functions
 	taken     map[string]bool   // names of temporary tables and views
 	views     map[string]string // their names, by user's name and definition
@@ -81,6 +82,14 @@ func (r *Runner) Begin(opts Options) *Session {
 
 // Close ends the session, but not the Rows that it returned.
 func (s *Session) Close() {
+	s.disconnect()
+	for _, release := range s.fetched {
+		release()
+	}
+	s.fetched = nil
+}
+
+func (s *Session) disconnect() {
 	if s.conn != nil {
 		_ = s.conn.Close()
 		s.db, s.conn = nil, nil

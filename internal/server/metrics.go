@@ -75,5 +75,6 @@ func (c engineCollector) Collect(out chan<- prometheus.Metric) {
 	add("merges_total", s.Merges, "Files made by merges in the background.")
 	add("merged_bytes_total", s.MergedBytes, "Bytes of those files.")
 	add("expired_rows_total", s.ExpiredRows, "Rows removed by retention.")
+	add("store_requests_total", s.StoreRequests, "Requests sent to S3, repeated ones too.")
 	add("maintenance_failures", int64(s.Failures), "Tasks in the background whose last attempt failed.")
 }

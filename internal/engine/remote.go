@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/siltdb/silt/internal/catalog"
+	"github.com/siltdb/silt/internal/storage"
+	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/delta"
+)
+
+// DefaultCacheSize holds a merge of the default target size four times over.
+const DefaultCacheSize = 16_000_000_000
+
+// inStore reports whether a table lies in the store.
+func (e *Engine) inStore(t *target) bool { return e.opts.Store != nil && t.owned() }
+
+// storeURL is empty without a store.
+func (e *Engine) storeURL() string {
+	if e.opts.Store == nil {
+		return ""
+	}
+	return e.opts.Store.URL("")
+}
+
+// openDelta opens a Delta table anew, wherever it lies.
+func (e *Engine) openDelta(ctx context.Context, t *target, create *table.Definition) (*delta.Log, error) {
+	opts := delta.Options{Create: create, Logger: e.opts.Logger}
+	if e.inStore(t) {
+		return delta.OpenBucket(ctx, e.opts.FS, e.opts.Store.Sub(t.entry.UUID), e.cache, opts)
+	}
+	return delta.Open(e.opts.FS, t.path, opts)
+}
+
+// CheckStore refuses a store that cannot order commits. One that is down may come
+// back, and is checked before the first commit.
+func (e *Engine) CheckStore(ctx context.Context) error {
+	if e.opts.Store == nil {
+		return nil
+	}
+	err := e.opts.Store.Verify(ctx)
+	if errors.Is(err, storage.ErrUnreachable) {
+		e.opts.Logger.Warn("starting without the store; requests fail until it answers", "error", err)
+		return nil
+	}
+	return err
+}
+
+// refuseURL keeps a URL from being taken for a directory called "s3:".
+func refuseURL(path string) error {
+	if scheme, _, ok := strings.Cut(path, "://"); ok && !strings.Contains(scheme, "/") {
+		return fmt.Errorf("a URL as a table's path is %w; named tables lie in a bucket if it is given as the store", table.ErrUnsupported)
+	}
+	return nil
+}
+
+// removeStored deletes all that the store has of a table.
+func (e *Engine) removeStored(ctx context.Context, id string) error {
+	bucket := e.opts.Store.Sub(id)
+	found, err := bucket.Walk(ctx, func(string) bool { return false })
+	if err != nil {
+		return err
+	}
+	for key := range found {
+		e.cache.Forget(bucket, key)
+	}
+	return bucket.DeleteAll(ctx, slices.Collect(maps.Keys(found)))
+}
+
+// lockMerges keeps other servers from merging a table. Unless told to wait for
+// them, it fails with storage.ErrLocked.
+func (e *Engine) lockMerges(ctx context.Context, t *target, wait bool) (unlock func(), err error) {
+	if !t.owned() {
+		return func() {}, nil
+	}
+	var c *catalog.Catalog
+	if c, err = e.Catalog(ctx); err != nil {
+		return nil, err
+	}
+	for {
+		if unlock, err = c.TryLock(ctx, "merge "+t.entry.UUID); !wait || !errors.Is(err, storage.ErrLocked) {
+			return unlock, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}

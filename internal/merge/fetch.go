@@ -1,0 +1,47 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/siltdb/silt/internal/table"
+)
+
+// mergeFetched merges files that are on other machines. It groups them by size
+// alone, so that only those which will be rewritten are downloaded, and only one
+// output's worth at a time.
+func (p *partition) mergeFetched(ctx context.Context, policy policy, groups [][]int) error {
+	before := len(p.report.Groups)
+	for _, indices := range groups {
+		part := &partition{run: p.run, describer: p.describer}
+		for _, i := range indices {
+			part.files = append(part.files, p.files[i])
+		}
+		if err := part.fetchAndMerge(ctx, policy); err != nil {
+			return err
+		}
+		// An output may fit beside files of other groups.
+		p.again = p.again || part.again || len(p.report.Groups) > before
+	}
+	return nil
+}
+
+func (p *partition) fetchAndMerge(ctx context.Context, policy policy) error {
+	isBad := func(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, table.ErrDamaged) }
+	release, err := p.snap.Fetch(ctx, p.files...)
+	if err == nil {
+		defer release()
+	} else if !isBad(err) {
+		return err
+	}
+	// One bad file must not hold up the rest. The merge finds it missing.
+	for i := 0; err != nil && i < len(p.files); i++ {
+		if release, err := p.snap.Fetch(ctx, p.files[i]); err == nil {
+			defer release()
+		} else if !isBad(err) {
+			return err
+		}
+	}
+	return p.mergeLocal(ctx, policy)
+}
