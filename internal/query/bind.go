@@ -51,6 +51,9 @@ func (t *tree) references() (refs []*reference) {
 		ref.filter = filters[ref.position]
 		refs = append(refs, ref)
 	})
+	if len(refs) == 1 {
+		refs[0].filter.skim = skimOf(t.root)
+	}
 	slices.SortStableFunc(refs, func(a, b *reference) int { return a.position - b.position })
 	return refs
 }

@@ -18,6 +18,7 @@ type filter struct {
 	merged bool     // a join merges columns, so a bare name may not be this table's
 	alone  bool     // the statement reads nothing but this table
 	labels []string // of all the statement's tables
+	skim   skim
 }
 
 // filters returns the filter for each table that has one, by its position.

@@ -34,7 +34,8 @@ type scan struct {
 	kept       []int           // positions in snap.Files
 	groups     []*group
 	conditions []string
-	positions  bool // adds fileColumn and rowColumn
+	positions  bool  // adds fileColumn and rowColumn
+	blanks     int64 // rows of nulls, that stand in for files which need only be counted
 }
 
 type group struct {
@@ -70,6 +71,9 @@ func (s *Session) newScan(ctx context.Context, t *Table, ref *reference, params 
 		if mayMatch(f) {
 			sc.kept = append(sc.kept, i)
 		}
+	}
+	if sc.snap.Download != nil {
+		sc.skim(ref.filter.skim)
 	}
 	return sc, s.group(ctx, sc)
 }
@@ -154,6 +158,9 @@ func (sc *scan) nothing() string {
 	}
 	if len(columns) == 0 {
 		columns = append(columns, `NULL AS "no columns yet"`)
+	}
+	if sc.blanks > 0 {
+		return fmt.Sprintf("SELECT %s FROM range(%d)", strings.Join(columns, ", "), sc.blanks)
 	}
 	return "SELECT " + strings.Join(columns, ", ") + " WHERE false"
 }

@@ -112,6 +112,8 @@ func (c *Cache) Keep(from storage.Bucket, f File, local string) {
 
 // Forget drops an object's copy, unless it is in use.
 func (c *Cache) Forget(from storage.Bucket, key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	_ = c.unlessAllHeld(func() error { return storage.RemoveUnpinned(c.fsys, c.Path(from, key)) })
 }
 

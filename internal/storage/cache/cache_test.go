@@ -119,3 +119,16 @@ func TestReadersBesideEviction(t *testing.T) {
 		t.Errorf("%d copies", copies(c))
 	}
 }
+
+func TestForgettingSideBySide(t *testing.T) {
+	b, c := &bucket{}, cache.New(storage.Disk, t.TempDir(), 1000)
+	fetch(t, c, b, "12345678")()
+	defer fetch(t, c, b, "8")()
+	var wg sync.WaitGroup
+	for _, f := range files("12345678") {
+		wg.Go(func() { c.Forget(b, f.Key) })
+	}
+	if wg.Wait(); copies(c) != 1 {
+		t.Errorf("%d copies, want the one in use", copies(c))
+	}
+}

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -100,14 +101,21 @@ func (c *Cache) evict(copies []entry, downTo int64) error {
 	return nil
 }
 
-// unlessAllHeld calls remove, unless somebody holds the whole directory.
+// unlessAllHeld calls remove, unless a reader holds the whole directory. It waits
+// for other removers, which unlike readers hold it alone.
 func (c *Cache) unlessAllHeld(remove func() error) error {
-	lock, err := storage.TryLock(c.fsys, c.dir, storage.Exclusive)
-	if errors.Is(err, storage.ErrLocked) {
-		return nil
-	} else if err != nil {
-		return err
+	for range 3 {
+		lock, err := storage.TryLock(c.fsys, c.dir, storage.Exclusive)
+		if err == nil {
+			defer lock.Unlock()
+			return remove()
+		} else if !errors.Is(err, storage.ErrLocked) {
+			return err
+		}
+		if lock, err = storage.WaitLock(context.Background(), c.fsys, c.dir, storage.Shared); err != nil {
+			return err
+		}
+		lock.Unlock()
 	}
-	defer lock.Unlock()
-	return remove()
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -140,17 +141,11 @@ func (l bucketShelf) delete(ctx context.Context, names []string) error {
 	return l.bucket.DeleteAll(ctx, names)
 }
 
-// walk returns only those directories that hold a manifest and nothing else.
 func (l bucketShelf) walk(ctx context.Context) (files []spareFile, dirs []string, err error) {
 	found, err := l.bucket.Walk(ctx, isHidden)
-	sizes := map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(found)) {
-		files = append(files, spareFile{name: name, object: found[name]})
-		sizes[path.Dir(name)]++
-	}
-	for dir, n := range sizes {
-		if _, ok := found[path.Join(dir, manifestName)]; ok && n == 1 {
-			dirs = append(dirs, dir)
+		if files = append(files, spareFile{name: name, object: found[name]}); path.Base(name) == manifestName {
+			dirs = append(dirs, path.Dir(name))
 		}
 	}
 	return files, dirs, err
@@ -189,8 +184,11 @@ func (l bucketShelf) purge(ctx context.Context, files []spareFile, dryRun bool, 
 }
 
 func (l bucketShelf) removeEmpty(ctx context.Context, dirs []string) {
-	for i, dir := range dirs {
-		dirs[i] = path.Join(dir, manifestName)
+	var manifests []string
+	for _, dir := range dirs {
+		if names, _ := l.bucket.List(ctx, dir); strings.HasPrefix(dir, "data/") && slices.Equal(names, []string{manifestName}) {
+			manifests = append(manifests, path.Join(dir, manifestName))
+		}
 	}
-	_ = l.bucket.DeleteAll(ctx, dirs)
+	_ = l.bucket.DeleteAll(ctx, manifests)
 }

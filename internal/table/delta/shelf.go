@@ -25,8 +25,8 @@ type shelf interface {
 	// unplace takes them back. What it cannot remove, Vacuum knows by its name.
 	unplace(ctx context.Context, d *draft)
 
-	// walk returns all files outside hidden directories, and the directories,
-	// deepest first.
+	// walk returns all files outside hidden directories, and the directories
+	// that removeEmpty may have to deal with, deepest first.
 	walk(ctx context.Context) (files []spareFile, dirs []string, err error)
 	// gone returns a test for files that were there before the call.
 	gone(ctx context.Context) (func(name string) bool, error)

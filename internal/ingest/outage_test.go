@@ -1,0 +1,60 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage/cache"
+	"github.com/siltdb/silt/internal/storage/s3/s3test"
+	"github.com/siltdb/silt/internal/table"
+	"github.com/siltdb/silt/internal/table/delta"
+)
+
+func TestWritesGatherWhileTheStoreIsDown(t *testing.T) {
+	t.Parallel()
+	ctx, proxy, def := t.Context(), s3test.NewProxy(t), must(Stream{}.Definition())
+	bucket := s3test.Open(t, s3test.New(t).URL(""), proxy.URL)
+	log := must(delta.OpenBucket(ctx, disk, bucket, cache.New(disk, t.TempDir(), 1<<20), delta.Options{Create: def}))
+	check(t, log.Commit(ctx, &table.Change{Definition: must(log.Prepare(ctx, def.Schema))}))
+	s := start(t, disk, t.TempDir(), Options{Backlog: 5000})
+	s.open = func(context.Context, string) (*delta.Log, error) { return log, nil }
+	s.post(`{"n":0}`)
+	check(t, s.Flush(ctx, "t"))
+	if s.pass(2 * idleLife); len(s.buffers) > 0 {
+		t.Fatal("the buffer has not gone idle")
+	}
+
+	proxy.Set(s3test.Down)
+	s.post(`{"n":1}`)
+	if s.Flush(ctx, "t") == nil {
+		t.Fatal("a flush succeeded")
+	}
+	s.refuses(`{"n":0.5}`, ErrUnavailable, "cannot be reached") // It would take a rewrite.
+	acked := int64(2)
+	for ; acked < 100; acked++ {
+		if _, err := s.postTo("t", "", fmt.Sprintf(`{"n":%d,"new":true}`, acked)); err != nil {
+			wantError(t, err, ErrUnavailable, "cannot be reached")
+			break
+		}
+	}
+	if acked == 2 || acked == 100 {
+		t.Errorf("%d writes were taken", acked)
+	}
+
+	proxy.Set(nil)
+	for deadline := time.Now().Add(time.Minute); s.Stats().Backlog > 0 && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		s.pass(2 * time.Hour)
+	}
+	snap := must(log.Snapshot(ctx, table.ReadOptions{}))
+	for _, f := range snap.Files {
+		acked -= f.Rows
+	}
+	_, postErr := s.postTo("t", "", `{"n":0.5}`)
+	if _, err := schema.Find(snap.Schema, "new"); acked != 0 || errors.Join(err, postErr) != nil {
+		t.Errorf("%d rows are missing: %v", acked, errors.Join(err, postErr))
+	}
+}
