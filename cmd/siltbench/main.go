@@ -31,6 +31,7 @@ var benchmarks = []struct {
 	{"ingest-line-protocol", ingestLineProtocol},
 	{"ingest-arrow", ingestArrow},
 	{"query", queries},
+	{"remote", remote},
 	{"delta-history", deltaHistory},
 	{"tenfold-merge", tenfoldMerge},
 	{"tenfold-unsorted", tenfoldUnsorted},

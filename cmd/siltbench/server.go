@@ -25,9 +25,9 @@ type server struct {
 	log    sync.WaitGroup
 }
 
-func (b *bench) serve(dir string) (*server, error) {
+func (b *bench) serve(dir string, flags ...string) (*server, error) {
 	// Runs last seconds, and merges must fall within them.
-	cmd, err := b.command("silt", "serve", "--data", dir, "--listen", "127.0.0.1:0", "--merge-every", "1s")
+	cmd, err := b.command(append([]string{"silt", "serve", "--data", dir, "--listen", "127.0.0.1:0", "--merge-every", "1s"}, flags...)...)
 	if err != nil {
 		return nil, err
 	}

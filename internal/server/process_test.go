@@ -65,7 +65,10 @@ func spawn(t *testing.T, dir string, flags ...string) *process {
 	must(t, p.cmd.Start())
 	t.Cleanup(func() { _ = p.cmd.Wait() })
 	p.log = bufio.NewReader(stderr)
-	line, _ := p.log.ReadString('\n')
+	line, err := p.log.ReadString('\n')
+	for err == nil && strings.Contains(line, "cannot be reached") { // A test may have stopped its store.
+		line, err = p.log.ReadString('\n')
+	}
 	_, rest, _ := strings.Cut(line, "url=")
 	if _, err := fmt.Sscan(rest, &p.url); err != nil {
 		t.Fatalf("the server said %q", line)
