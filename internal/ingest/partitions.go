@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -72,6 +73,12 @@ func buckets(def *table.Definition, rec arrow.RecordBatch) (func(row int) string
 	times, _, err := batch.LeafOf(src, def.TimeColumn)
 	if err != nil {
 		return nil, err
+	}
+	if values, ok := times.Values.(*array.Timestamp); ok && values.Len() > 0 && values.NullN() == 0 {
+		first, last := slices.Min(values.TimestampValues()), slices.Max(values.TimestampValues())
+		if def.TimeBucket.Dir(time.UnixMicro(int64(first))) == def.TimeBucket.Dir(time.UnixMicro(int64(last))) {
+			return nil, nil
+		}
 	}
 	var hour time.Time
 	dir := def.TimeBucket.Dir(hour)
