@@ -2,6 +2,8 @@ module github.com/siltdb/silt
 
 go 1.26.0
 
+ignore ./internal/console/node_modules
+
 require (
 	github.com/apache/arrow-go/v18 v18.9.0
 	github.com/duckdb/duckdb-go/v2 v2.20000.0
