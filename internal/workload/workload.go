@@ -3,9 +3,11 @@
 package workload
 
 import (
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"time"
 )
 
@@ -56,28 +58,35 @@ func Generate(seed uint64, n int, start time.Time, gap time.Duration) *Events {
 	regions := []string{"us-east-1", "us-west-2", "eu-west-1", "eu-central-1", "ap-south-1", "ap-northeast-1", "sa-east-1", "af-south-1"}
 	statuses := []int64{200, 201, 204, 301, 400, 404, 500, 503}
 	resources := []string{"orders", "users", "carts", "items", "search"}
-	e := &Events{}
+	texts := func() []string { return make([]string, 0, n) }
+	e := &Events{make([]time.Time, 0, n), texts(), texts(), make([]int64, 0, n), texts(), texts(), make([]float64, 0, n), texts()}
 	for i := range n {
 		at := start.Add(time.Duration(i)*gap + time.Duration(rng.Int64N(int64(gap))))
 		path := rng.IntN(5000)
 		e.Time = append(e.Time, at.Truncate(time.Microsecond))
-		e.Host = append(e.Host, fmt.Sprintf("host-%03d", rng.IntN(200)))
+		e.Host = append(e.Host, "host-"+strconv.Itoa(1000 + rng.IntN(200))[1:])
 		e.Region = append(e.Region, regions[rng.IntN(len(regions))])
 		e.Status = append(e.Status, statuses[rng.IntN(len(statuses))])
-		e.Path = append(e.Path, fmt.Sprintf("/api/v1/%s/%d", resources[path%5], path/5))
-		e.TraceID = append(e.TraceID, fmt.Sprintf("%016x%016x", rng.Uint64(), rng.Uint64()))
+		e.Path = append(e.Path, "/api/v1/"+resources[path%5]+"/"+strconv.Itoa(path/5))
+		var id [16]byte
+		binary.BigEndian.PutUint64(id[:], rng.Uint64())
+		binary.BigEndian.PutUint64(id[8:], rng.Uint64())
+		e.TraceID = append(e.TraceID, hex.EncodeToString(id[:]))
 		e.Latency = append(e.Latency, math.Round(rng.ExpFloat64()*50_000)/1000)
 		e.Message = append(e.Message, message(rng))
 	}
 	return e
 }
 
+// A number goes between each two parts.
+var templates = [][3]string{
+	{"request completed for user ", " after reading ", " rows from the primary database replica"},
+	{"cache miss on key session:", ", fetched from the upstream service in ", " ms and stored"},
+	{"payment authorisation ", " was accepted by the gateway after ", " ms, receipt is queued"},
+	{"connection ", " was reset by the peer while sending the response, retrying in ", " ms"},
+}
+
 func message(rng *rand.Rand) string {
-	templates := [...]string{
-		"request completed for user %d after reading %d rows from the primary database replica",
-		"cache miss on key session:%d, fetched from the upstream service in %d ms and stored",
-		"payment authorisation %d was accepted by the gateway after %d ms, receipt is queued",
-		"connection %d was reset by the peer while sending the response, retrying in %d ms",
-	}
-	return fmt.Sprintf(templates[rng.IntN(len(templates))], rng.IntN(1_000_000), rng.IntN(1000))
+	t := templates[rng.IntN(len(templates))]
+	return t[0] + strconv.Itoa(rng.IntN(1_000_000)) + t[1] + strconv.Itoa(rng.IntN(1000)) + t[2]
 }
