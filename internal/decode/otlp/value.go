@@ -34,9 +34,10 @@ func (d *decoder) choice(data []byte) (kind number, value field) {
 // it is, bytes in base64, and anything else as JSON. An empty value is nil.
 func (d *decoder) value(data []byte) []byte {
 	kind, f := d.choice(data)
-	if kind == 0 {
+	switch kind {
+	case 0:
 		return nil
-	} else if kind == valueString {
+	case valueString:
 		return f.bytes
 	}
 	if more := maxGrowth*len(data) - d.paid; more > 0 {
