@@ -89,9 +89,17 @@ type OutlineCommit struct {
 	Removed Totals    `json:"removed"`
 }
 
-// Outline describes a table, with at most so many partitions. It leaves buffered rows
+// OutlineOptions keep an Outline to what its reader needs.
+type OutlineOptions struct {
+	Partitions int // how many to list
+	// Since ends the history at this version, or at the newest if that is older.
+	// Each version costs a read, which in an object store is a request.
+	Since int64
+}
+
+// Outline describes a table. It leaves buffered rows
 // where they are: to watch a table must not make files in it.
-func (e *Engine) Outline(ctx context.Context, ref Ref, partitions int) (*Outline, error) {
+func (e *Engine) Outline(ctx context.Context, ref Ref, opts OutlineOptions) (*Outline, error) {
 	if _, err := ref.qualify(); err != nil {
 		return nil, err
 	}
@@ -99,11 +107,11 @@ func (e *Engine) Outline(ctx context.Context, ref Ref, partitions int) (*Outline
 	if err != nil {
 		return nil, err
 	}
-	outline, err := e.outline(ctx, t, partitions)
+	outline, err := e.outline(ctx, t, opts)
 	return outline, (&run{Engine: e, scope: scope{sandbox: true}, paths: []string{t.path}}).conceal(err)
 }
 
-func (e *Engine) outline(ctx context.Context, t *target, partitions int) (*Outline, error) {
+func (e *Engine) outline(ctx context.Context, t *target, opts OutlineOptions) (*Outline, error) {
 	log, err := e.open(ctx, t)
 	if err != nil {
 		return nil, err
@@ -124,14 +132,14 @@ func (e *Engine) outline(ctx context.Context, t *target, partitions int) (*Outli
 		c, _ := schema.Find(snap.Schema, snap.Order[0].Column) // A stream's column may still wait for its first value.
 		outline.Key = c.Path
 	}
-	outline.addFiles(snap.Files, partitions)
+	outline.addFiles(snap.Files, opts.Partitions)
 	if log, ok := log.(*delta.Log); ok {
 		for c, err := range log.History(ctx) {
 			if err != nil {
 				return nil, t.blame(err)
 			}
 			outline.History = append(outline.History, OutlineCommit{c.Version, c.Time.UTC(), c.Op, Totals(c.Added), Totals(c.Removed)})
-			if len(outline.History) == outlineCommits {
+			if len(outline.History) == outlineCommits || c.Version <= opts.Since {
 				break
 			}
 		}

@@ -69,11 +69,12 @@ func (c *call) session() error {
 func (c *call) tableTree() error {
 	params := c.request.URL.Query()
 	partitions, err := strconv.Atoi(cmp.Or(params.Get("partitions"), "50"))
-	if err != nil || partitions < 0 || params.Get("table") == "" {
-		return refuse(http.StatusBadRequest, "expected ?table=NAME, and optionally &schema=NAME and &partitions=COUNT")
+	since, sinceErr := strconv.ParseInt(cmp.Or(params.Get("since"), "0"), 10, 64)
+	if err != nil || sinceErr != nil || partitions < 0 || params.Get("table") == "" {
+		return refuse(http.StatusBadRequest, "expected ?table=NAME, and optionally &schema=NAME, &partitions=COUNT and &since=VERSION")
 	}
 	name := statement.Name{cmp.Or(params.Get("schema"), catalog.DefaultSchema), params.Get("table")}
-	tree, err := c.engine.Outline(c.ctx, engine.Ref{Database: c.database, Name: name}, partitions)
+	tree, err := c.engine.Outline(c.ctx, engine.Ref{Database: c.database, Name: name}, engine.OutlineOptions{Partitions: partitions, Since: since})
 	if err != nil {
 		return err
 	}

@@ -46,12 +46,15 @@ func TestOutline(t *testing.T) {
 	s.ingest("t", `{"id": 7, "p": "a"}`).is(200)
 
 	var got engine.Outline
-	must(t, json.Unmarshal([]byte(s.do(route+"&partitions=1", "").is(200).body), &got))
+	must(t, json.Unmarshal([]byte(s.do(route+"&partitions=1&since=2", "").is(200).body), &got))
 	if got.Rows != 3 || got.PartitionCount != 2 || len(got.Partitions) != 1 {
 		t.Fatalf("want the 3 flushed rows, and 1 of 2 partitions: %+v", got)
 	}
 	if f := got.Partitions[0].Largest[0]; *f.Min != "-5" || *f.Max != "9007199254740993" || got.History[0].Op != "OPTIMIZE" {
 		t.Errorf("got keys from %s to %s, after %s", *f.Min, *f.Max, got.History[0].Op)
+	}
+	if last := got.History[len(got.History)-1]; last.Version != 2 {
+		t.Errorf("the history goes back to version %d", last.Version)
 	}
 	s.do("GET /api/v1/tree?table=nothing", "").is(404)
 	s.do("GET /api/v1/tree?table=.%2Ft", "").is(400, "is a path")

@@ -57,8 +57,14 @@ export interface Outline extends Totals {
   failures: { task: string; since: string; error: string }[];
 }
 
-export async function getOutline({ schema, table }: TableName, partitions: number, signal: AbortSignal) {
-  const params = new URLSearchParams({ schema, table, partitions: String(partitions) });
+/** By default it lists no partition, and only the newest version. */
+export async function getOutline(
+  name: TableName,
+  signal: AbortSignal,
+  partitions = 0,
+  since = Number.MAX_SAFE_INTEGER,
+) {
+  const params = new URLSearchParams({ ...name, partitions: String(partitions), since: String(since) });
   return (await (await request(`tree?${params.toString()}`, { signal })).json()) as Outline;
 }
 

@@ -37,7 +37,7 @@ flow("a table shows its layout, and its files as they merge", {}, async ({ t, pa
   await shows(page.getByRole("status"), /^Merged 4 files into 1 /);
   await shows(page.locator(".file"), /^[^|]+B1,021 rows$/);
   await shows(card("Recent merges").getByRole("cell"), /\|4 → 1\|.*\|1,021$/);
-  await shows(card("History").locator(".tag"), /^optimize\|write\|/);
+  await shows(card("History").locator(".tag"), "optimize|write|write|write|write|create table");
   await page.locator("summary").press("Enter");
   await shows(card("Files").getByRole("cell"), /parquet\|0\|2000\|1,021\|/);
   await press(page, "Merge now");

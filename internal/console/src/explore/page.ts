@@ -62,7 +62,7 @@ export const explorePage: Page = async (root, context) => {
   const allTime = button("Show all time", () => change({ range: "all", zoom: undefined }));
 
   async function load(view: View, signal: AbortSignal, following: boolean): Promise<void> {
-    source = new Source(name, await getOutline(name, 0, signal)); // New columns come with new rows.
+    source = new Source(name, await getOutline(name, signal)); // New columns come with new rows.
     if (!following) bar.show(!!source.time);
     const frame = await source.frame(view, signal);
     const [result, counts] = await Promise.all([source.rows(view, frame, signal), source.count(view, frame, signal)]);

@@ -42,6 +42,10 @@ function frameOf({ from, to }: Span): Frame {
   return { from, to, start, step, bars: Math.ceil((to - start) / step) };
 }
 
+// Other writers' files can have types that go by Arrow's names, such as date64 and fixed_size_binary[16].
+const isTime = (type: string) => /^(timestamp|date)/i.test(type);
+const isBytes = (type: string) => /^(bytes|\w*binary)/i.test(type);
+
 function columnSQL(path: string[]): string {
   return ["t", ...path.map(quoteName)].join(".");
 }
@@ -60,7 +64,7 @@ export class Source {
   constructor(name: TableName, outline: Outline) {
     const leaves = outline.columns.filter(({ type }) => type !== "Struct");
     const isLevel = ({ path, type }: Column) => type === "String" && /^(level|severity(_text)?)$/i.test(path.join());
-    this.time = outline.timeColumn ?? leaves.find(({ type }) => /^(Timestamp|Date)/i.test(type))?.path;
+    this.time = outline.timeColumn ?? leaves.find(({ type }) => isTime(type))?.path;
     this.level = leaves.find(isLevel)?.path;
     const place = ({ path }: Column) => (same(path, this.time) ? 0 : same(path, ["p_timestamp"]) ? 2 : 1);
     this.columns = leaves.sort((a, b) => place(a) - place(b));
@@ -72,7 +76,7 @@ export class Source {
   }
 
   canFilter(path: string[]): boolean {
-    return !same(path, this.time) && !/^(List|Map)/i.test(this.typeOf(path));
+    return !same(path, this.time) && !/^(\w*list|map)/i.test(this.typeOf(path));
   }
 
   /** Is undefined if the table has no time, or no rows to tell it by. */
@@ -95,7 +99,7 @@ export class Source {
   /** A quoted literal takes its column's type, so that no digit is lost on the way. */
   private filterSQL({ path, value, not }: Filter): string {
     if (value === null) return `${columnSQL(path)} IS ${not ? "NOT " : ""}NULL`;
-    const literal = this.typeOf(path) === "Bytes" ? `from_base64(${quoteText(value)})` : quoteText(value);
+    const literal = isBytes(this.typeOf(path)) ? `from_base64(${quoteText(value)})` : quoteText(value);
     return `${columnSQL(path)} ${not ? "IS DISTINCT FROM" : "="} ${literal}`;
   }
 
@@ -110,7 +114,7 @@ export class Source {
       );
     }
     if (view.text) {
-      const searched = this.columns.filter(({ type }) => !/^(Timestamp|Date|Bytes)/i.test(type));
+      const searched = this.columns.filter(({ type }) => !isTime(type) && !isBytes(type));
       const texts = searched.map(({ path }) => `${columnSQL(path)}::VARCHAR`);
       terms.push(`contains(lower(concat_ws(chr(10), ${texts.join(", ") || "''"})), lower(${quoteText(view.text)}))`);
     }

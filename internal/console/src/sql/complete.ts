@@ -34,7 +34,7 @@ export function completeNames(tables: () => TableName[], signal: AbortSignal): C
   const columnsOf = (table: TableName) => {
     // A table that cannot be read says why when it is queried.
     const load = () =>
-      getOutline(table, 0, signal).then(
+      getOutline(table, signal).then(
         (outline) => outline.columns,
         () => [],
       );

@@ -1,5 +1,5 @@
 import { query } from "../api";
-import { getOutline, label, nameParams, type Outline, type TableName } from "../catalog";
+import { getOutline, label, nameParams, same, type Commit, type Outline, type TableName } from "../catalog";
 import { alertBox, button, card, fill, h, refill, type Child } from "../dom";
 import { count, elapsed, plural } from "../format";
 import { attempt, poll, type Context } from "../page";
@@ -46,11 +46,15 @@ export function tableDetail(name: TableName, context: Context, seen: (outline: O
   const scrolling = (draw: (outline: Outline) => Child) => part(h("div", { className: "scroll", tabIndex: 0 }), draw);
   const [box, mergeBox, outcome] = [alertBox(), alertBox(), h("span", { className: "muted", role: "status" })];
   const picture = new PartitionsView();
+  let history: Commit[] = [];
   let shown = partitionsAtOnce;
   const more = button("Show more partitions", () => (shown *= 3), { hidden: true, className: "more" });
 
   poll(1000, context.signal, box, async () => {
-    const outline = await getOutline(name, shown, context.signal);
+    // Only new versions are asked for. They join the old where the two lists overlap.
+    const outline = await getOutline(name, context.signal, shown, history[0]?.version ?? 0);
+    const joins = same(history[0], outline.history.at(-1));
+    history = outline.history = [...outline.history, ...(joins ? history.slice(1) : [])].slice(0, 100);
     for (const [element, draw] of parts) refill(element, draw(outline));
     picture.update(outline);
     more.hidden = outline.partitions.length === outline.partitionCount;
