@@ -25,6 +25,7 @@ type buffer struct {
 	table  atomic.Pointer[delta.Log]
 	log    atomic.Pointer[wal.Log] // nil until the first write
 	filled atomic.Bool             // whether the table is known to have had rows
+	large  atomic.Bool             // whether it was too large to retype, since the last flush; only in a bucket
 	keys   keyring
 
 	// gate is shared from a batch's fitting to its append, and held alone to
@@ -175,6 +176,7 @@ func (b *buffer) flush(ctx context.Context, force bool) error {
 		b.due = now.Add(time.Second + 3*now.Sub(began))
 		return fmt.Errorf("flush: %w", err)
 	}
+	b.large.Store(false)
 	b.flushed, b.due = written, began.Add(b.opts.FlushAge)
 	return nil
 }

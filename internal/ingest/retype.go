@@ -125,6 +125,7 @@ func (w *write) mayRetype(snap *table.Snapshot, changes []retype) error {
 	if size > 0 {
 		w.filled.Store(true)
 	}
+	w.large.Store(size >= maxRewrite && w.target.InBucket()) // Or each misfit would wait for a look at it.
 	if size >= maxRewrite || size > 0 && slices.ContainsFunc(changes, func(r retype) bool { return r.ifEmpty }) {
 		return errKeepType
 	}

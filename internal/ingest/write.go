@@ -135,7 +135,7 @@ func (w *write) plan(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 	p.retypes = slices.DeleteFunc(p.retypes, func(r retype) bool {
-		return r.ifEmpty && w.filled.Load() || slices.Contains(w.tried, r.Path.Key())
+		return w.large.Load() || r.ifEmpty && w.filled.Load() || slices.Contains(w.tried, r.Path.Key())
 	})
 	union, err := schema.Union(def.Schema, p.record.Schema())
 	if err == nil && union != def.Schema && p.record.NumRows() > 0 {

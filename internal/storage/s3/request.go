@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +55,9 @@ func (c *connection) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("%w (%s); check the AWS credentials, and that they may get, put, delete and list", err, answer.Code)
 	case answered && !isPassing(answer):
 		return err
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok { // Callers name the key, and may conceal it.
+		err = request.Err
 	}
 	// The cause is only quoted: a timeout here is not the caller's deadline.
 	err = fmt.Errorf("%w: %s", storage.ErrUnreachable, err.Error())

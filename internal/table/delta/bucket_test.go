@@ -103,3 +103,20 @@ func TestBucketReaderOvertakenByVacuum(t *testing.T) {
 	}
 	tabletest.Expect(t, second, 0, 1)
 }
+
+func TestBucketHistory(t *testing.T) {
+	_, log, _, _ := twoMachines(t)
+	for id := range int64(9) {
+		tabletest.Append(t, log, id+1)
+	}
+	next := int64(9)
+	for c, err := range log.History(t.Context()) {
+		if err != nil || c.Version != next || c.Added.Rows != 1 {
+			t.Fatalf("got %+v (%v), want version %d", c, err, next)
+		}
+		next--
+	}
+	if next != -1 {
+		t.Errorf("it ended before version %d", next)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"sort"
+	"sync"
 	"time"
 
 	"github.com/siltdb/silt/internal/table"
@@ -39,19 +40,31 @@ func (t *Totals) count(size int64, stats string) {
 	}
 }
 
-// History yields the versions that the log still has, newest first. It reads
-// them one by one, so a caller pays only for those that it takes.
+// History yields the versions that the log still has, newest first. It reads them
+// as they are taken, and from a bucket ever more at a time.
 func (l *Log) History(ctx context.Context) iter.Seq2[Commit, error] {
 	return func(yield func(Commit, error) bool) {
-		version, err := l.Version(ctx)
-		for ; err == nil && version >= 0; version-- {
-			var c Commit
-			if c, err = l.commitAt(ctx, version); errors.Is(err, fs.ErrNotExist) || err == nil && !yield(c, nil) {
-				return
-			}
-		}
+		newest, err := l.Version(ctx)
 		if err != nil {
 			yield(Commit{}, err)
+			return
+		}
+		for n := int64(1); newest >= 0; {
+			commits, errs := make([]Commit, min(n, newest+1)), make([]error, n)
+			var wg sync.WaitGroup
+			for i := 1; i < len(commits); i++ {
+				wg.Go(func() { commits[i], errs[i] = l.commitAt(ctx, newest-int64(i)) })
+			}
+			commits[0], errs[0] = l.commitAt(ctx, newest)
+			wg.Wait()
+			for i, c := range commits {
+				if errors.Is(errs[i], fs.ErrNotExist) || !yield(c, errs[i]) || errs[i] != nil {
+					return
+				}
+			}
+			if newest -= n; l.InBucket() {
+				n = min(2*n, 32)
+			}
 		}
 	}
 }
