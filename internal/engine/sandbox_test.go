@@ -29,7 +29,7 @@ func TestSandboxRefuses(t *testing.T) {
 		"SELECT current_setting('allowed_directories')", "SELECT ('temp_directory').CURRENT_SETTING()", "SELECT pg_catalog.pg_get_viewdef(1)",
 		"SELECT json_serialize_plan('FROM t')", "SELECT [current_setting(x) FOR x IN ['threads']]",
 		"FROM t AT (VERSION => length(current_setting('threads')))",
-		"SHOW ALL TABLES", "WITH threads AS (SELECT 1) FROM (SHOW threads)", "FROM (SHOW TABLES FROM other)", "SET threads = 1", "PRAGMA database_list", "CALL duckdb_settings()", "USE other",
+		"FROM (SHOW ALL TABLES)", "WITH threads AS (SELECT 1) FROM (SHOW threads)", "FROM (SHOW TABLES FROM other)", "SET threads = 1", "PRAGMA database_list", "CALL duckdb_settings()", "USE other",
 		"ATTACH 'x.db'", "LOAD json", "EXPORT DATABASE 'out'", "CHECKPOINT", "EXPLAIN ANALYZE FROM t", "EXPLAIN (FORMAT json, ANALYZE) FROM t",
 		"COPY t TO 'out.csv'", "EXPLAIN COPY t TO 'out.csv'", "WITH x AS (COPY (SELECT 1) TO 'out.csv') SELECT 1", "WITH x AS (DELETE FROM t) SELECT 1",
 		"SELECT 1; SELECT 2", "DROP TABLE t; SELECT 1", "SELECT E'\\''; DROP TABLE t; --'",

@@ -20,6 +20,7 @@ type reference struct {
 	position int    // -1 after DESCRIBE and the like, for which the tree has none
 	past     string // VERSION or TIMESTAMP, if it has an AT clause
 	filter   filter
+	target   bool // it is what an UPDATE or DELETE changes
 }
 
 // label is what columns are qualified with. For a path that is its last
@@ -90,6 +91,8 @@ func (s *Session) bind(ctx context.Context, text statement.Text, writes, prune b
 		if !prune {
 			ref.filter = filter{}
 		}
+		// Silt wrote that name, and the user may have a table that has it too.
+		ref.target = s.target != nil && ref.name.Last() == targetName && ref.position >= 0 && text.Origin(ref.position) < 0
 		view, err := s.view(ctx, ref, at, t.params)
 		if err != nil {
 			return nil, err
@@ -117,8 +120,8 @@ func (s *Session) bind(ctx context.Context, text statement.Text, writes, prune b
 
 // view returns the name of a view for a reference, or "" to leave it to DuckDB.
 func (s *Session) view(ctx context.Context, ref *reference, at At, params map[string]int) (string, error) {
-	t, isTarget := s.target, s.target != nil && slices.Equal(ref.name, statement.Name{targetName})
-	if !isTarget {
+	t := s.target
+	if !ref.target {
 		var err error
 		if t, err = s.Resolver.Table(ctx, ref.name, at); err != nil {
 			return "", err
@@ -136,7 +139,7 @@ func (s *Session) view(ctx context.Context, ref *reference, at At, params map[st
 		if err != nil {
 			return "", fmt.Errorf("table %q: %w", ref.name, err)
 		}
-		sc.positions = isTarget
+		sc.positions = ref.target
 		definition = sc.sql()
 		s.files.Read, s.files.Total = s.files.Read+len(sc.kept), s.files.Total+len(t.Snapshot.Files)
 		s.notes = append(s.notes, fmt.Sprintf("%s: reading %d of %d files", ref.name, len(sc.kept), len(t.Snapshot.Files)))

@@ -1,9 +1,10 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,6 +17,16 @@ import (
 
 // targetName stands for the table that an UPDATE or DELETE changes.
 const targetName = "silt target"
+
+// positionColumns names, in SQL, the columns by which UPDATE and DELETE tell rows
+// apart. None of the table's own has such a name.
+func positionColumns(fields []arrow.Field) (file, row string) {
+	file, row = "silt file", "silt row"
+	for schema.Index(fields, file) >= 0 || schema.Index(fields, row) >= 0 {
+		file, row = file+"_", row+"_"
+	}
+	return duck.Ident(file), duck.Ident(row)
+}
 
 // Insert returns the rows that an INSERT adds to a table with these columns.
 // DuckDB runs it on an empty copy, so its rules for names and casts hold.
@@ -56,6 +67,9 @@ func (s *Session) Change(ctx context.Context, change *statement.Change, target *
 	if err != nil {
 		return nil, err
 	}
+	if err := s.refuseWholeRows(ctx, query, change, sc.fields); err != nil {
+		return nil, err
+	}
 	if query, err = s.prepare(ctx, query, false); err != nil {
 		return nil, err
 	}
@@ -66,6 +80,7 @@ func (s *Session) Change(ctx context.Context, change *statement.Change, target *
 	rewrite := &Rewrite{}
 	var file int
 	var rows, distinct, doubled int64
+	fileColumn, rowColumn := positionColumns(sc.fields)
 	counts := "SELECT " + fileColumn + ", count(*), count(DISTINCT " + rowColumn + ") FROM " + duck.Ident(resultName) + " GROUP BY 1 ORDER BY 1"
 	err = s.each(ctx, statement.Own(counts), nil, func() {
 		f := sc.snap.Files[file]
@@ -88,11 +103,52 @@ func (s *Session) Change(ctx context.Context, change *statement.Change, target *
 	return rewrite, err
 }
 
+func targetLabel(change *statement.Change) string {
+	return (&reference{name: change.Table, alias: change.Alias}).label()
+}
+
+// refuseWholeRows keeps the positionColumns out of the user's expressions, which
+// would take them in with COLUMNS(*), or with the table's name as a value.
+func (s *Session) refuseWholeRows(ctx context.Context, query statement.Text, change *statement.Change, fields []arrow.Field) error {
+	t, err := s.parse(ctx, query, false)
+	if err != nil {
+		return err
+	}
+	label := targetLabel(change)
+	isRow := change.From == nil && schema.Index(fields, label) < 0 // Or it may be a column.
+	var whole func(value any) bool
+	whole = func(value any) bool {
+		switch v := value.(type) {
+		case []any:
+			return slices.ContainsFunc(v, whole)
+		case map[string]any:
+			switch n := node(v); n.text("class") {
+			case "STAR":
+				return true
+			case "COLUMN_REF":
+				names := n.texts("column_names")
+				return isRow && len(names) == 1 && sameName(names[0], label)
+			case "SUBQUERY": // Names in these are their own.
+				return whole(n["child"])
+			case "LAMBDA":
+				return false
+			}
+			return whole(slices.Collect(maps.Values(v)))
+		}
+		return false
+	}
+	if whole(t.root["select_list"]) || whole(t.root["where_clause"]) {
+		return statement.Errorf("UPDATE and DELETE cannot take a whole row, as with COLUMNS, * or %q alone; name the columns", label)
+	}
+	return nil
+}
+
 // matchQuery selects the position and new values of each matching row. It also
 // returns what it calls those values, by the positions of their columns.
 func matchQuery(change *statement.Change, fields []arrow.Field) (query statement.Text, assigned map[int]string, err error) {
 	own := statement.Own
-	label := duck.Ident(cmp.Or(change.Alias, (&reference{name: change.Table}).label()))
+	label := duck.Ident(targetLabel(change))
+	fileColumn, rowColumn := positionColumns(fields)
 	list := label + "." + fileColumn + ", " + label + "." + rowColumn
 	if change.From != nil { // A row may have several partners; any one counts.
 		list = "DISTINCT ON (" + list + ") " + list
@@ -121,6 +177,7 @@ func matchQuery(change *statement.Change, fields []arrow.Field) (query statement
 // rewriteQuery selects the scan's rows with the matching ones changed, or with
 // nothing assigned, left out.
 func rewriteQuery(sc *scan, assigned map[int]string) string {
+	fileColumn, rowColumn := positionColumns(sc.fields)
 	list := make([]string, len(sc.fields))
 	for i, f := range sc.fields {
 		if list[i] = "t." + duck.Ident(f.Name); assigned[i] != "" {

@@ -15,12 +15,6 @@ import (
 	"github.com/siltdb/silt/internal/table"
 )
 
-// The columns by which UPDATE and DELETE tell rows apart.
-const (
-	fileColumn = `"silt file"`
-	rowColumn  = `"silt row"`
-)
-
 // A scan reads some of a snapshot's files as one table.
 //
 // Files with equal schemas are read together, and the groups are united.
@@ -34,7 +28,7 @@ type scan struct {
 	kept       []int           // positions in snap.Files
 	groups     []*group
 	conditions []string
-	positions  bool  // adds fileColumn and rowColumn
+	positions  bool  // adds the positionColumns
 	blanks     int64 // rows of nulls, that stand in for files which need only be counted
 }
 
@@ -154,7 +148,8 @@ func (sc *scan) nothing() string {
 		columns = append(columns, cast("NULL", f.Type)+" AS "+duck.Ident(f.Name))
 	}
 	if sc.positions {
-		columns = append(columns, "0 AS "+fileColumn, "0 AS "+rowColumn)
+		file, row := positionColumns(sc.fields)
+		columns = append(columns, "0 AS "+file, "0 AS "+row)
 	}
 	if len(columns) == 0 {
 		columns = append(columns, `NULL AS "no columns yet"`)
@@ -193,7 +188,8 @@ func (sc *scan) read(g *group) string {
 	}
 	if sc.positions {
 		ids := perFile(g, "INTEGER", func(k int) *string { return new(strconv.Itoa(k)) })
-		columns = append(columns, ids+" AS "+fileColumn, "file_row_number AS "+rowColumn)
+		file, row := positionColumns(sc.fields)
+		columns = append(columns, ids+" AS "+file, "file_row_number AS "+row)
 	}
 	return "SELECT " + strings.Join(columns, ", ") + " FROM " + from + where
 }

@@ -11,9 +11,20 @@ var shows = map[string]string{
 	"FUNCTIONS": `FROM system.functions`,
 }
 
+// show leaves no SHOW to DuckDB, which knows only the current statement's tables.
+func (p *parser) show() *Query {
+	p.accept("ALL")
+	show, ok := shows[strings.ToUpper(p.peek().Value)]
+	if !ok {
+		p.expected("TABLES, SCHEMAS, DATABASES or FUNCTIONS; DESCRIBE shows a table's columns")
+	}
+	p.take()
+	return &Query{Text: Own(show)}
+}
+
 func (p *parser) query() *Query {
-	if show, ok := shows[strings.ToUpper(p.tokens.At(1).Value)]; ok && p.accept("SHOW", p.tokens[1].Value) {
-		return &Query{Text: Own(show)}
+	if p.accept("SHOW") {
+		return p.show()
 	}
 	q := &Query{}
 	if p.accept("EXPLAIN") {
@@ -59,9 +70,19 @@ func (p *parser) with() Text {
 }
 
 func (p *parser) insert(with Text) *Insert {
+	const noKeys = "a table has no keys to conflict on; DELETE the old rows, and then INSERT"
+	if p.peek().Is("OR") {
+		p.fail(noKeys)
+	}
 	p.expect("INTO")
 	s := &Insert{with, p.name(), p.until("VALUES or a query", "RETURNING")}
 	p.noReturning()
+	for i, t := range p.tokens {
+		if t.Is("ON") && p.tokens.At(i+1).Is("CONFLICT") && p.tokens.At(i+2).Is("DO", "(") {
+			p.at = i
+			p.fail(noKeys)
+		}
+	}
 	return s
 }
 
@@ -89,6 +110,9 @@ func (p *parser) update(with Text) *Change {
 	p.expect("SET")
 	for more := true; more; more = p.accept(",") {
 		column := p.word()
+		if p.peek().Is(".") {
+			p.fail("SET takes a column's bare name; for a struct's field, write s = struct_update(s, field := value)")
+		}
 		p.expect("=")
 		value := p.until("a value", ",", "FROM", "WHERE", "RETURNING")
 		if strings.EqualFold(value.String(), "DEFAULT") {
