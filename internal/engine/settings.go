@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -30,19 +31,28 @@ func properties(settings map[string]string) (map[string]string, error) {
 					short, strings.ReplaceAll(strings.Join(settingNames, ", "), "silt.", ""))
 			}
 		}
+		// Whoever writes 6m may mean months, and would lose the table's rows.
+		if keep, err := delta.ParseDuration(value); key == delta.PropRetention && err == nil && keep < time.Hour {
+			return nil, statement.Errorf("retention %q is under an hour; m means minutes, so write months as days, such as 180d", value)
+		}
 		named[key] = value
 	}
 	return named, nil
 }
 
 // completeTime adds what new properties leave to be understood: the time column
-// for a retention, if there is only one that it can be, and a bucket for a new one.
+// for a retention, if there is only one that it can be, and a bucket that comes and
+// goes with the column.
 func completeTime(properties map[string]string, def *table.Definition) error {
 	column, given := properties[delta.PropTimeColumn]
 	if !given {
 		column = def.TimeColumn
 	}
-	if column == "" && properties[delta.PropRetention] != "" {
+	retention, ok := properties[delta.PropRetention]
+	if !ok && given {
+		retention = def.Properties[delta.PropRetention]
+	}
+	if column == "" && retention != "" {
 		times := slices.DeleteFunc(def.Schema.Fields(), func(f arrow.Field) bool {
 			return f.Type.ID() != arrow.TIMESTAMP && f.Type.ID() != arrow.DATE32
 		})
@@ -52,8 +62,12 @@ func completeTime(properties map[string]string, def *table.Definition) error {
 		column = schema.Path{times[0].Name}.String()
 		properties[delta.PropTimeColumn] = column
 	}
-	if _, ok := properties[delta.PropTimeBucket]; !ok && column != "" && def.TimeBucket == "" {
+	switch _, ok := properties[delta.PropTimeBucket]; {
+	case ok:
+	case column != "" && def.TimeBucket == "":
 		properties[delta.PropTimeBucket] = string(table.Day)
+	case column == "" && def.TimeBucket != "":
+		properties[delta.PropTimeBucket] = ""
 	}
 	return nil
 }

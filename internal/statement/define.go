@@ -25,6 +25,9 @@ func (p *parser) object(among ...Object) Object {
 
 func (p *parser) create() Statement {
 	if p.accept("OR", "REPLACE") {
+		if p.peek().Is("TABLE") {
+			p.fail("CREATE OR REPLACE TABLE is not supported; DROP TABLE first")
+		}
 		p.object(Function)
 		return p.createFunction(true)
 	}
@@ -91,7 +94,9 @@ func (p *parser) settings() map[string]string {
 		if t := p.peek(); !t.IsName() && t.Kind != Number {
 			p.expected("a value")
 		}
-		settings[key] = p.take().Value
+		if settings[key] = ""; !p.accept("NULL") {
+			settings[key] = p.take().Value
+		}
 	})
 	return settings
 }
