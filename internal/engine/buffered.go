@@ -52,7 +52,11 @@ func (e *Engine) writable(ctx context.Context, ref Ref) (*target, error) {
 }
 
 // createFor lets one of many first writes make the stream. Another process may still win.
+// A write that is refused makes none, since its settings may be what is wrong.
 func (e *Engine) createFor(ctx context.Context, w Write) (*target, error) {
+	if err := w.Create.Check(w.Events); err != nil {
+		return nil, err
+	}
 	e.creating.Lock()
 	defer e.creating.Unlock()
 	if err := unless(true, catalog.ErrExists, e.CreateStream(ctx, w.Ref, *w.Create)); err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -45,6 +46,15 @@ func (s Stream) Definition() (*table.Definition, error) {
 		return nil, fmt.Errorf("%w: %w", ErrSetting, err)
 	}
 	return def, nil
+}
+
+// Check returns the error with which a new stream would refuse a batch.
+func (s Stream) Check(rows events.Batch) error {
+	def, err := s.Definition()
+	if err == nil {
+		_, err = rulesOf(def).apply(rows, time.Now())
+	}
+	return err
 }
 
 func (s Stream) definition() (*table.Definition, error) {

@@ -40,6 +40,14 @@ func TestOpenAPIMatchesTheRoutes(t *testing.T) {
 	}
 }
 
+func TestRefusedFirstWriteMakesNoStream(t *testing.T) {
+	s := start(t)
+	const route, event = "POST /api/v1/ingest", `{"region":"eu"}`
+	s.do(route, event, "X-P-Stream", "s", "X-P-Custom-Partition", "regoin").is(400, "regoin")
+	s.do("GET /api/v1/logstream", "").is(200, "[]")
+	s.do(route, event, "X-P-Stream", "s", "X-P-Custom-Partition", "region").is(200)
+}
+
 func TestLifeOfAStream(t *testing.T) {
 	s := start(t)
 	s.do("GET /api/v1/liveness", "").is(200)
@@ -64,7 +72,8 @@ func TestLifeOfAStream(t *testing.T) {
 	s.do("GET /metrics", "").is(200, "silt_ingest_rows_total 5\n", `silt_http_requests_total{method="POST",route="/api/v1/logstream/{stream}",status="400"} 2`)
 
 	const task = `{"description":"x","action":"delete","duration":"30d"}`
-	for _, bad := range []string{task, "[" + task + "," + task + "]", `[{"action":"delete","duration":"0d"}]`, `[{"action":"keep","duration":"1d"}]`} {
+	for _, bad := range []string{task, "[" + task + "," + task + "]", `[{"action":"delete","duration":"0d"}]`, `[{"action":"delete","duration":"6m"}]`,
+		`[{"action":"keep","duration":"1d"}]`} {
 		s.do("PUT"+stream+"/retention", bad).is(400)
 	}
 	s.do("PUT"+stream+"/retention", "["+task+"]").is(200)
