@@ -32,8 +32,10 @@ func (o *output) write(cmd *cobra.Command, query func() (*silt.Rows, error)) err
 	format, toFile := silt.Format(o.format), o.path != "" && o.path != "-"
 	if format == "" {
 		ending := strings.Replace(strings.ToLower(filepath.Ext(o.path)), ".jsonl", ".ndjson", 1)
-		if format = silt.Format(strings.TrimPrefix(ending, ".")); !slices.Contains(formats, format) {
+		if format = silt.Format(strings.TrimPrefix(ending, ".")); ending == "" || ending == ".txt" {
 			format = silt.FormatTable
+		} else if !slices.Contains(formats, format) {
+			return misuse("Silt writes no %s files; end the name in .csv, .json, .ndjson, .parquet, .arrow or .txt, or pass --format", ending)
 		}
 	}
 	if !slices.Contains(formats, format) {

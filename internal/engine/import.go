@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -99,21 +101,21 @@ func importLayout(def *table.Definition, layout table.Layout, declared bool) (*t
 	if err != nil || !declared {
 		return with, err
 	}
-	differs := func(what string, have any) error {
-		return fmt.Errorf("%w: the table exists, and its %s is %q; leave the option out", table.ErrLayout, what, have)
+	differs := func(what string, have ...string) error {
+		return fmt.Errorf("%w: the table exists, and its %s is %s; leave the option out", table.ErrLayout, what, cmp.Or(strings.Join(have, ", "), "not set"))
 	}
 	sorted := func(names []string) []string { return slices.Sorted(slices.Values(names)) }
 	switch {
 	case !slices.Equal(with.Order, def.Order):
-		return nil, differs("order", def.Order.Strings())
+		return nil, differs("order", def.Order.Strings()...)
 	case !slices.Equal(sorted(with.PartitionBy), sorted(def.PartitionBy)):
-		return nil, differs("partitioning", def.PartitionBy)
+		return nil, differs("partitioning", def.PartitionBy...)
 	case !slices.Equal(sorted(with.Bloom), sorted(def.Bloom)):
-		return nil, differs("list of Bloom filters", def.Bloom)
+		return nil, differs("list of Bloom filters", def.Bloom...)
 	case with.TimeColumn != def.TimeColumn:
 		return nil, differs("time column", def.TimeColumn)
 	case layout.TimeBucket != "" && with.TimeBucket != def.TimeBucket:
-		return nil, differs("time bucket", def.TimeBucket)
+		return nil, differs("time bucket", string(def.TimeBucket))
 	}
 	return def, nil
 }
@@ -136,6 +138,10 @@ func (e *Engine) importNew(ctx context.Context, database, name string, im Import
 		return Imported{}, err
 	}
 	defer rows.Close()
+	if rows.Schema().NumFields() == 0 {
+		return Imported{}, fmt.Errorf("table %q %w: the input has no value to make a column from: %s",
+			name, catalog.ErrInvalid, strings.Join(rows.Warnings(), "; "))
+	}
 	n, err := e.Create(ctx, database, name, NewTable{Schema: rows.Schema(), Layout: im.Layout, Rows: rows, Limit: table.Limit{Rows: im.BatchRows}})
 	return Imported{n, rows.Warnings()}, err
 }
