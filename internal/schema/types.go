@@ -11,6 +11,10 @@ import (
 // Timestamp is the type of Silt's timestamps: microseconds, UTC.
 var Timestamp = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
 
+// Unsigned is the type of a Delta table's UInt64 columns. It equals any other
+// Decimal(20,0) but takes fewer values, so code that checks values compares the pointer.
+var Unsigned = &arrow.Decimal128Type{Precision: 20}
+
 // MaxDepth is how deep types may nest.
 const MaxDepth = 64
 

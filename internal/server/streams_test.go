@@ -48,6 +48,14 @@ func TestRefusedFirstWriteMakesNoStream(t *testing.T) {
 	s.do(route, event, "X-P-Stream", "s", "X-P-Custom-Partition", "region").is(200)
 }
 
+func TestUInt64TakesOnlyItsRange(t *testing.T) {
+	s := start(t)
+	s.do("POST /api/v1/query", `{"query":"CREATE TABLE s (u UBIGINT, l UBIGINT[])"}`).is(200)
+	s.do("POST"+stream, `{"u":18446744073709551615,"l":[1]} {"u":-1,"l":[-1]} {"u":"18446744073709551616"}`).is(200, "u_int64", "u_string", "l_list")
+	s.expect("SELECT max(u), count(u), count(l), min(u_int64), min(u_string), min(l_list[1]) FROM s",
+		"18446744073709551615,1,1,-1,18446744073709551616,-1")
+}
+
 func TestLifeOfAStream(t *testing.T) {
 	s := start(t)
 	s.do("GET /api/v1/liveness", "").is(200)

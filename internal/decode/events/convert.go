@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/go-faster/jx"
+
+	"github.com/siltdb/silt/internal/schema"
 )
 
 // holds reports whether a column of type t takes a value exactly. A struct takes
@@ -30,7 +32,8 @@ func (r *Rows) holds(t arrow.DataType, c *cell) (ok bool) {
 	case *arrow.Float32Type:
 		_, ok = r.toFloat32(c)
 	case *arrow.Decimal128Type:
-		_, ok = r.toDecimal(t, c)
+		n, ok := r.toDecimal(t, c)
+		return ok && (t != schema.Unsigned || n.HighBits() == 0)
 	case *arrow.Date32Type:
 		_, ok = r.toDate(c)
 	case *arrow.TimestampType:

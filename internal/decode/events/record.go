@@ -81,7 +81,7 @@ func (r record) Fit(rules Rules) (*Fitted, error) {
 		case rules.reserves(f.Name) || grown > 0 && (rules.Static || grown > room):
 			fits = false
 		case known:
-			declared[at], room = united[0], room-grown
+			declared[at], room, fits = united[0], room-grown, fits && !hasUnsigned(old[0])
 		default:
 			declared, room = append(declared, united...), room-grown
 		}
@@ -98,6 +98,12 @@ func (r record) Fit(rules Rules) (*Fitted, error) {
 		return r.join(rules, nil, all)
 	}
 	return fitted, err
+}
+
+// hasUnsigned reports whether a field may refuse some values of its own type.
+func hasUnsigned(f arrow.Field) bool {
+	nested, ok := f.Type.(arrow.NestedType)
+	return f.Type == schema.Unsigned || ok && slices.ContainsFunc(nested.Fields(), hasUnsigned)
 }
 
 // unite returns the table's field, if old has one, with what f adds to it; and

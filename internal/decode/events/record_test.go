@@ -61,6 +61,15 @@ func TestArrowTypes(t *testing.T) {
 	}
 }
 
+func TestDecimalsOutsideUInt64(t *testing.T) {
+	rec := recordOf(columns("u Decimal(20,0)"), `[{"u":"-1"},{"u":"18446744073709551615"}]`)
+	table := arrow.NewSchema([]arrow.Field{schema.Field("u", schema.Unsigned)}, nil)
+	got := dump(t, must(must(FromRecord(rec, nil)).Fit(Rules{Schema: table})).Record)
+	if want := `u Decimal(20,0) = [null,"18446744073709551615"]; u_int64 Int64 = [-1,null]`; got != want {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+}
+
 func TestRecordsMeetTheSameRules(t *testing.T) {
 	batch := must(FromRecord(recordOf(columns("v String, v_string String, k Struct(n Int64)"), `[{"v":"a","k":{"n":7}},{"v_string":"b"}]`), nil))
 	got := dump(t, must(batch.Fit(Rules{Schema: columns("v Int64")})).Record)

@@ -163,8 +163,8 @@ func (t *dataType) arrowField(name string, owner *field, key string) (out arrow.
 	if _, err := fmt.Sscanf(t.Kind, "decimal(%d,%d)", &decimal.Precision, &decimal.Scale); err != nil {
 		return out, unsupported("column %q has the Delta type %q, which Silt lacks", owner.Name, t.Kind)
 	}
-	if out.Type = &decimal; string(owner.Metadata[key]) == `"`+unsigned+`"` {
-		out.Metadata = arrow.NewMetadata([]string{TypeKey}, []string{unsigned})
+	if out.Type = &decimal; string(owner.Metadata[key]) == `"`+unsigned+`"` && decimal == *schema.Unsigned {
+		out.Type, out.Metadata = schema.Unsigned, arrow.NewMetadata([]string{TypeKey}, []string{unsigned})
 	}
 	return out, nil
 }
