@@ -22,11 +22,12 @@ type buffer struct {
 	id   string
 	home string // the directory of the table's logs
 
-	table  atomic.Pointer[delta.Log]
-	log    atomic.Pointer[wal.Log] // nil until the first write
-	filled atomic.Bool             // whether the table is known to have had rows
-	large  atomic.Bool             // whether it was too large to retype, since the last flush; only in a bucket
-	keys   keyring
+	table   atomic.Pointer[delta.Log]
+	log     atomic.Pointer[wal.Log] // nil until the first write
+	filled  atomic.Bool             // whether the table is known to have had rows
+	large   atomic.Bool             // whether it was too large to retype, since the last flush; only in a bucket
+	stalled atomic.Bool             // whether the bucket has kept a write waiting, since the last flush
+	keys    keyring
 
 	// gate is shared from a batch's fitting to its append, and held alone to
 	// change the schema. Take it before turn.
@@ -177,18 +178,8 @@ func (b *buffer) flush(ctx context.Context, force bool) error {
 		return fmt.Errorf("flush: %w", err)
 	}
 	b.large.Store(false)
+	b.stalled.Store(false)
 	b.flushed, b.due = written, began.Add(b.opts.FlushAge)
-	return nil
-}
-
-// outage returns the last flush's error if it found the store down, so that
-// writes need not each wait to find the same.
-func (b *buffer) outage() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if errors.Is(b.failure, storage.ErrUnreachable) {
-		return b.failure
-	}
 	return nil
 }
 

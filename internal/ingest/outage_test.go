@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +16,8 @@ import (
 	"github.com/siltdb/silt/internal/table/delta"
 )
 
-func TestWritesGatherWhileTheStoreIsDown(t *testing.T) {
+// startOnBucket returns a site whose table has one row, behind a proxy.
+func startOnBucket(t *testing.T) (*site, *delta.Log, *s3test.Proxy) {
 	t.Parallel()
 	ctx, proxy, def := t.Context(), s3test.NewProxy(t), must(Stream{}.Definition())
 	bucket := s3test.Open(t, s3test.New(t).URL(""), proxy.URL)
@@ -24,6 +27,31 @@ func TestWritesGatherWhileTheStoreIsDown(t *testing.T) {
 	s.open = func(context.Context, string) (*delta.Log, error) { return log, nil }
 	s.post(`{"n":0}`)
 	check(t, s.Flush(ctx, "t"))
+	return s, log, proxy
+}
+
+func TestNewFieldsDoNotWaitForAStoreThatHangs(t *testing.T) {
+	s, log, proxy := startOnBucket(t)
+	resume := make(chan struct{})
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		<-resume
+		server.ServeHTTP(w, r)
+	})
+	_, first := s.postTo("t", "", `{"a":1}`)
+	_, second := s.postTo("t", "", `{"b":1}`)
+	stalled := s.buffers["t"].stalled.Load() // And not given up on, a minute later.
+	if close(resume); errors.Join(first, second) != nil || !stalled {
+		t.Errorf("got %v and %v; stalled: %t", first, second, stalled)
+	}
+	check(t, s.Flush(t.Context(), "t"))
+	if names := schema.Names(must(log.Definition(t.Context())).Schema.Fields()); !strings.Contains(names, "a, b") || s.Stats().FlushedRows != 3 {
+		t.Errorf("the columns are %s; stats %+v", names, s.Stats())
+	}
+}
+
+func TestWritesGatherWhileTheStoreIsDown(t *testing.T) {
+	ctx := t.Context()
+	s, log, proxy := startOnBucket(t)
 	if s.pass(2 * idleLife); len(s.buffers) > 0 {
 		t.Fatal("the buffer has not gone idle")
 	}

@@ -79,10 +79,7 @@ func (w *write) run(ctx context.Context) error {
 				err = w.retypeAll(ctx, p.retypes)
 			}
 		case p.grown != nil:
-			if err = w.outage(); err == nil {
-				err = w.target.Commit(ctx, &table.Change{Op: "ADD COLUMNS", Definition: p.grown})
-			}
-			if errors.Is(err, storage.ErrUnreachable) {
+			if err = w.addColumns(ctx, p.grown); errors.Is(err, storage.ErrUnreachable) {
 				return w.store(p) // Its flush will add the columns.
 			}
 		default:

@@ -39,7 +39,7 @@ func Schema(t testing.TB, columns string) *arrow.Schema {
 // Record makes a record from a JSON array of objects.
 func Record(t testing.TB, columns, rows string) arrow.RecordBatch {
 	t.Helper()
-	rec, _, err := array.RecordFromJSON(memory.DefaultAllocator, Schema(t, columns), strings.NewReader(rows), array.WithUseNumber())
+	rec, _, err := array.RecordFromJSON(memory.DefaultAllocator, Schema(t, columns), strings.NewReader(rows))
 	Must(t, err)
 	return rec
 }
