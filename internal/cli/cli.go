@@ -39,7 +39,7 @@ func Main() int {
 	// A second signal ends the process at once, which tables survive too.
 	context.AfterFunc(ctx, stop)
 
-	a := &app{opts: silt.Options{MemoryLimit: 1 << 30}}
+	a := &app{opts: silt.Options{MemoryLimit: 1 << 30, CacheSize: 16e9}}
 	cmd, err := a.root().ExecuteContextC(ctx)
 	switch {
 	case err == nil:
@@ -82,7 +82,7 @@ catalog (events, schema.events). Each flag can also be set in the environment:
 	flags.Var((*byteSize)(&a.opts.MemoryLimit), "memory", "the memory to stay within")
 	flags.StringVar(&a.opts.Store, "store", "", "keep named tables under this `URL`, s3://bucket/prefix")
 	flags.StringVar(&a.opts.S3Endpoint, "s3-endpoint", "", "the `URL` of a server that is compatible with S3")
-	flags.Var((*byteSize)(&a.opts.CacheSize), "cache-size", "the disk space for copies of the store's files (default 16GB)")
+	flags.Var((*byteSize)(&a.opts.CacheSize), "cache-size", "the disk space for copies of the store's files")
 	flags.StringVar(&a.opts.Catalog, "catalog", "", "keep names and tokens at this `URL`, postgres://user@host/database")
 	root.AddCommand(
 		a.importCommand(), a.mergeCommand(), a.sqlCommand(), a.filesCommand(), a.checkCommand(),
