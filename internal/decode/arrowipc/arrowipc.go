@@ -50,6 +50,9 @@ func Decode(data []byte, reserve events.Reserve) (_ events.Batch, err error) {
 	for r.Next() {
 		rec := r.RecordBatch()
 		rec.Retain()
+		for _, column := range rec.Columns() {
+			mendNulls(column.Data())
+		}
 		_ = budget.take(int64(1+events.Leaves(rec.Schema().Fields()...)) * perColumn)
 		if batch, err = events.FromRecord(rec, budget.take); err != nil {
 			return nil, err
@@ -64,6 +67,20 @@ func Decode(data []byte, reserve events.Reserve) (_ events.Batch, err error) {
 		return nil, err
 	}
 	return events.FromRecord(joined, budget.take)
+}
+
+// mendNulls gives arrays of the null type the empty buffer that the library's
+// reader leaves out, and its validator asks for.
+func mendNulls(data arrow.ArrayData) {
+	switch data.DataType().ID() {
+	case arrow.NULL:
+		data.Reset(arrow.Null, data.Len(), []*memory.Buffer{nil}, nil, data.Len(), data.Offset())
+	case arrow.DICTIONARY:
+		mendNulls(data.Dictionary())
+	}
+	for _, child := range data.Children() {
+		mendNulls(child)
+	}
 }
 
 func join(records []arrow.RecordBatch, mem memory.Allocator) (_ arrow.RecordBatch, err error) {

@@ -43,6 +43,31 @@ func within(limit int64) events.Reserve {
 	}
 }
 
+// pandas gives the null type to a column of None, and to the inside of empty lists.
+func TestNullType(t *testing.T) {
+	s := arrow.NewSchema([]arrow.Field{
+		schema.Field("n", arrow.PrimitiveTypes.Int64), schema.Field("none", arrow.Null), schema.Field("l", arrow.ListOf(arrow.Null)),
+		schema.Field("s", arrow.StructOf(schema.Field("none", arrow.Null), schema.Field("b", arrow.FixedWidthTypes.Boolean))),
+	}, nil)
+	rec, _, err := array.RecordFromJSON(memory.DefaultAllocator, s, strings.NewReader(`[{"n":1,"l":[null],"s":{"b":true}},{"l":[]}]`))
+	var out bytes.Buffer
+	w := ipc.NewWriter(&out, ipc.WithSchema(s))
+	if err := errors.Join(err, w.Write(rec), w.Write(rec), w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	batch, err := Decode(out.Bytes(), within(1<<20))
+	if err != nil {
+		t.Fatal(err)
+	}
+	fitted, err := batch.Fit(events.Rules{Schema: schema.Empty})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := schema.Names(fitted.Record.Schema().Fields()); got != "n, l, s" || fitted.Record.NumRows() != 4 {
+		t.Errorf("got %d rows of %s", fitted.Record.NumRows(), got)
+	}
+}
+
 func TestStreams(t *testing.T) {
 	data := stream(t, ipc.WithZstd())
 	for _, whole := range [][]byte{data, data[:len(data)-8]} { // The end marker is optional.

@@ -24,7 +24,7 @@ func FromRecord(rec arrow.RecordBatch, reserve Reserve) (Batch, error) {
 	if depth(fields) > schema.MaxDepth {
 		return nil, fmt.Errorf("%w: the Arrow schema is nested more than %d deep", ErrRefused, schema.MaxDepth)
 	}
-	if err := schema.CheckNames(fields); err != nil {
+	if err := schema.Check(fields); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	// Rows cost memory further on, even if they took none to send.
@@ -35,7 +35,47 @@ func FromRecord(rec arrow.RecordBatch, reserve Reserve) (Batch, error) {
 	if err := array.ValidateRecordFull(rec); err != nil {
 		return nil, fmt.Errorf("%w: Arrow: %.300q", ErrMalformed, err.Error())
 	}
+	for i, column := range rec.Columns() {
+		if fault := faultOf(column); fault != "" {
+			return nil, fmt.Errorf("%w: Arrow column %.200q has %s", ErrRefused, fields[i].Name, fault)
+		}
+	}
 	return record{rec, reserve}, nil
+}
+
+// faultOf describes a value that Arrow's validation lets by, and that would not
+// be read back as it was sent. It is empty if there is none.
+func faultOf(a arrow.Array) string {
+	switch a := a.(type) {
+	case *array.Decimal128:
+		precision := a.DataType().(*arrow.Decimal128Type).Precision
+		for i := range a.Len() {
+			if precision >= 1 && precision <= 38 && a.IsValid(i) && !a.Value(i).FitsInPrecision(precision) {
+				return fmt.Sprintf("a decimal of more than the %d digits that its type allows", precision)
+			}
+		}
+	case *array.Map:
+		var keys []string
+		for i := range a.Len() {
+			keys = keys[:0]
+			for k, end := a.ValueOffsets(i); k < end && a.IsValid(i); k++ {
+				keys = append(keys, a.Keys().ValueStr(int(k)))
+			}
+			if slices.Sort(keys); len(slices.Compact(keys)) < len(keys) {
+				return "a map with a key twice"
+			}
+		}
+		return faultOf(a.ListValues())
+	case array.ListLike:
+		return faultOf(a.ListValues())
+	case *array.Struct:
+		for i := range a.NumField() {
+			if fault := faultOf(a.Field(i)); fault != "" {
+				return fault
+			}
+		}
+	}
+	return ""
 }
 
 // depth counts levels as Arrow's own formats do, to which a map is two.

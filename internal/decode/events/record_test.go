@@ -85,6 +85,12 @@ func TestRecordsMeetTheSameRules(t *testing.T) {
 	twins := []arrow.Field{schema.Field("id", arrow.Null), schema.Field("Id", arrow.Null)}
 	_, err = FromRecord(recordOf(arrow.NewSchema(twins, nil), `[]`), nil)
 	wantError(t, err, ErrRefused, `"id" and "Id"`)
+	_, err = FromRecord(recordOf(columns("m List(Map(String, Bool))"), `[{"m":[[{"key":"a"},{"key":"b"},{"key":"a"}]]}]`), nil)
+	wantError(t, err, ErrRefused, "a key twice")
+	wide := recordOf(columns("d Decimal(2,0)"), `[{"d":"1"}]`)
+	wide.Column(0).Data().Buffers()[1].Bytes()[0] = 100
+	_, err = FromRecord(wide, nil)
+	wantError(t, err, ErrRefused, "2 digits")
 	rec := recordOf(columns("s String"), `[{"s":"a"}]`)
 	rec.Column(0).Data().Buffers()[2].Bytes()[0] = 0xff
 	_, err = FromRecord(rec, nil)
