@@ -113,11 +113,11 @@ var flatNames = map[arrow.Type]string{
 func TypeOf(t arrow.DataType) Type {
 	switch t := t.(type) {
 	case *arrow.StructType:
-		return Type{"STRUCT", FieldsOf(t.Fields())}
+		return Type{"STRUCT", fieldsOf(t.Fields())}
 	case *arrow.MapType:
-		return Type{"MAP", FieldsOf([]arrow.Field{t.KeyField(), t.ItemField()})}
+		return Type{"MAP", fieldsOf([]arrow.Field{t.KeyField(), t.ItemField()})}
 	case *arrow.ListType:
-		return Type{"LIST", FieldsOf(t.Fields())}
+		return Type{"LIST", fieldsOf(t.Fields())}
 	case arrow.DecimalType:
 		if t.GetPrecision() > 38 {
 			return Type{Name: "DOUBLE"}
@@ -139,8 +139,8 @@ func TypeOf(t arrow.DataType) Type {
 	return Type{Name: "BLOB"}
 }
 
-// FieldsOf is TypeOf for each field.
-func FieldsOf(fields []arrow.Field) []Field {
+// fieldsOf is TypeOf for each field.
+func fieldsOf(fields []arrow.Field) []Field {
 	converted := make([]Field, len(fields))
 	for i, f := range fields {
 		converted[i] = Field{f.Name, TypeOf(f.Type)}

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -21,19 +20,12 @@ func (m *Manager) Drain(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return m.drain(ctx, id, waits, time.Now().Add(drainPatience))
-}
-
-// DrainAll is Drain for every table. One that fails does not stop the others.
-func (m *Manager) DrainAll(ctx context.Context) error {
-	// All are asked first, so that they flush side by side.
-	waits := map[string][]wait{}
-	asking := m.each(func(id string) (err error) {
-		waits[id], err = m.askOwners(id)
-		return err
-	})
 	deadline := time.Now().Add(drainPatience)
-	return errors.Join(asking, m.each(func(id string) error { return m.drain(ctx, id, waits[id], deadline) }))
+	err = m.Flush(ctx, id)
+	for i := 0; i < len(waits) && err == nil; i++ {
+		err = m.await(ctx, id, waits[i], deadline)
+	}
+	return err
 }
 
 // A wait tells whether a log's owner has flushed what it was asked to.
@@ -55,14 +47,6 @@ func (m *Manager) askOwners(id string) (waits []wait, err error) {
 		waits = append(waits, done)
 	}
 	return waits, nil
-}
-
-func (m *Manager) drain(ctx context.Context, id string, waits []wait, deadline time.Time) error {
-	err := m.Flush(ctx, id)
-	for i := 0; i < len(waits) && err == nil; i++ {
-		err = m.await(ctx, id, waits[i], deadline)
-	}
-	return err
 }
 
 func (m *Manager) await(ctx context.Context, id string, done wait, deadline time.Time) error {

@@ -215,7 +215,7 @@ func TestDrainWaitsForOtherProcesses(t *testing.T) {
 	server, client := start(t, fsys, root, Options{}), start(t, disk, root, Options{})
 	server.post(`{"n":1}`)
 	client.post(`{"n":2}`)
-	check(t, client.DrainAll(t.Context()))
+	check(t, client.Drain(t.Context(), "t"))
 	client.expectCommitted("t", 2)
 
 	server.post(`{"n":3}`)
