@@ -1,6 +1,7 @@
 package silt_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -76,4 +77,37 @@ func TestLateDataIsNoOrphan(t *testing.T) {
 	_, err = openDB(t, t.TempDir(), silt.Options{}).Vacuum(t.Context(), table.Path, silt.VacuumOptions{Retain: new(time.Duration)})
 	must(t, err)
 	equal(t, countOnce(t, mt, table), 3)
+}
+
+// Work that doubles with each level would never end here.
+func TestNestingAtTheLimit(t *testing.T) {
+	for name, pair := range map[string][2]string{"lists": {"[[", "]]"}, "structs": {`{"a":{"b":`, "}}"}, "both": {`[{"a":`, "}]"}} {
+		t.Run(name, func(t *testing.T) {
+			ctx, db := t.Context(), openDB(t, t.TempDir(), silt.Options{})
+			nest := func(value string) string {
+				return `{"v":` + strings.Repeat(pair[0], 31) + value + strings.Repeat(pair[1], 31) + "}"
+			}
+			events := []string{nest("1"), nest("2"), nest("2.5")}
+			for _, event := range events {
+				_, err := db.WriteJSON(ctx, "t", []byte(event), silt.WriteOptions{})
+				must(t, err)
+				must(t, db.Flush(ctx, "t"))
+			}
+			_, err := db.Exec(ctx, "OPTIMIZE t")
+			must(t, err)
+			_, err = db.Import(ctx, "imported", []string{"-"}, silt.ImportOptions{Stdin: strings.NewReader(strings.Join(events, "\n"))})
+			must(t, err)
+			// What lies in over 16 lists comes back as JSON text.
+			unquote := strings.NewReplacer(`\"`, `"`, `"[`, `[`, `]"`, `]`)
+			for _, table := range []string{"t", "imported"} {
+				got := export(t, db, silt.FormatNDJSON, "SELECT v FROM "+table)
+				equal(t, unquote.Replace(strings.Join(got, " ")), strings.Join(events, " "))
+			}
+		})
+	}
+	deep := &silt.Table{Path: t.TempDir(), Fields: [][2]string{{"v", strings.Repeat("List(", 17) + "Bool" + strings.Repeat(")", 17)}}}
+	err := newTree(t, silt.Options{}).Store(deep, []string{"v"}, []any{nil})
+	if !errors.Is(err, silt.ErrUnknownType) || !strings.Contains(err.Error(), `"v" has more than 16 lists`) {
+		t.Errorf("got %v", err)
+	}
 }

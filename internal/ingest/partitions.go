@@ -50,7 +50,13 @@ func checkPartitions(def *table.Definition, rec arrow.RecordBatch, limit int) er
 		if seen[string(key)] {
 			continue
 		}
-		if _, err := table.NewPartition("", values); err != nil {
+		_, err := table.NewPartition("", values)
+		for i, column := range columns {
+			if err == nil && !values[i].Null {
+				err = table.CheckValue(values[i].Column, column, row)
+			}
+		}
+		if err != nil {
 			return events.Refuse(row, "%v", err)
 		}
 		if seen[string(key)] = true; len(seen) > limit {

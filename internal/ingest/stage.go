@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -37,13 +36,7 @@ type stager struct {
 }
 
 func (m *Manager) newStager(ctx context.Context, target *delta.Log, def *table.Definition) (*stager, error) {
-	// A stream may ask for a Bloom filter on a field that turns out to take none.
-	usable := *def
-	usable.Bloom = slices.DeleteFunc(slices.Clone(def.Bloom), func(name string) bool {
-		_, err := def.With(table.Layout{Bloom: []string{name}})
-		return err != nil
-	})
-	w, err := table.NewWriter(ctx, m.fsys, target, &usable)
+	w, err := table.NewWriter(ctx, m.fsys, target, def)
 	if err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func (s Stream) definition() (*table.Definition, error) {
 		}
 		layout.PartitionBy, layout.Order = append(layout.PartitionBy, p.column), append(layout.Order, schema.SortKey{Column: p.column})
 	}
-	if err := schema.CheckNames(columns); err != nil {
+	if err := schema.Check(columns); err != nil {
 		return nil, err
 	}
 	def := table.Definition{Schema: arrow.NewSchema(columns, nil), Bloom: s.Bloom}

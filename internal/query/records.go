@@ -58,7 +58,7 @@ func (s *Session) Fields(ctx context.Context, columns []statement.Column) ([]arr
 	for i, c := range columns {
 		fields[i].Name = c.Name // DuckDB has numbered those that repeat.
 	}
-	if err := schema.CheckNames(fields); err != nil {
+	if err := schema.Check(fields); err != nil {
 		return nil, err
 	}
 	return fields, nil

@@ -18,6 +18,10 @@ var Unsigned = &arrow.Decimal128Type{Precision: 20}
 // MaxDepth is how deep types may nest.
 const MaxDepth = 64
 
+// MaxLists is how many of those levels may be lists or maps. The time that DuckDB
+// takes to open a column doubles with each: 24 take seconds, and 40 take days.
+const MaxLists = 16
+
 const typeNames = "Bool, Int32, Int64, UInt64, Float32, Float64, Decimal(p,s), String, Bytes, Date, Timestamp, " +
 	"List(T), Struct(name T, …) or Map(K, V)"
 
@@ -111,7 +115,7 @@ func parseStruct(args []string, depth int) (arrow.DataType, error) {
 		}
 		fields = append(fields, Field(strings.Join(ParsePath(name), "."), t))
 	}
-	if err := CheckNames(fields); err != nil {
+	if err := Check(fields); err != nil {
 		return nil, err
 	}
 	return arrow.StructOf(fields...), nil

@@ -42,9 +42,7 @@ func (d Definition) With(l Layout) (_ *Definition, err error) {
 		}
 	}
 	if len(l.Bloom) > 0 {
-		d.Bloom, err = d.resolve("Bloom filter", l.Bloom, "a column of numbers, text, bytes or times", func(c schema.Column) bool {
-			return !arrow.IsNested(c.Field.Type.ID()) && c.Field.Type.ID() != arrow.BOOL
-		})
+		d.Bloom, err = d.resolve("Bloom filter", l.Bloom, "a column of numbers, text, bytes or times", takesBloom)
 		if err != nil {
 			return nil, err
 		}
@@ -84,4 +82,8 @@ func (d *Definition) resolve(role string, names []string, expected string, fits 
 		paths = append(paths, c.Path.String())
 	}
 	return paths, nil
+}
+
+func takesBloom(c schema.Column) bool {
+	return !arrow.IsNested(c.Field.Type.ID()) && c.Field.Type.ID() != arrow.BOOL
 }

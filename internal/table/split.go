@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,6 +65,9 @@ func (d *Definition) partitionOf(by []batch.Leaf, row int) (Partition, error) {
 	for i, column := range d.PartitionBy {
 		v := Value{Column: column, Null: by[i].IsNull(row)}
 		if !v.Null {
+			if err := CheckValue(column, by[i].Values, row); err != nil {
+				return Partition{}, err
+			}
 			v.Text = partitionText(by[i].Values, row)
 		}
 		values = append(values, v)
@@ -82,6 +86,16 @@ func (d *Definition) partitionOf(by []batch.Leaf, row int) (Partition, error) {
 		}
 	}
 	return p, err
+}
+
+// CheckValue refuses a partition value, not null, whose text could not be read back.
+func CheckValue(column string, values arrow.Array, row int) error {
+	if id := values.DataType().ID(); id == arrow.DATE32 || id == arrow.TIMESTAMP {
+		if year := timeAt(values, row).Year(); year < 1 || year > 9999 {
+			return fmt.Errorf("%w: partition column %q has a time that is infinite, or outside the years 1 to 9999", ErrLayout, column)
+		}
+	}
+	return nil
 }
 
 func partitionText(values arrow.Array, row int) string {

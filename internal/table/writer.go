@@ -120,7 +120,11 @@ func (w *Writer) stage(ctx context.Context, src batch.Source, p part) error {
 		return err != nil
 	}
 	order := slices.DeleteFunc(slices.Clone(w.def.Order), func(key schema.SortKey) bool { return lacks(key.Column) })
-	bloom := slices.DeleteFunc(slices.Clone(w.def.Bloom), lacks)
+	// A filter may be asked for before its column exists, which may then take none.
+	bloom := slices.DeleteFunc(slices.Clone(w.def.Bloom), func(name string) bool {
+		c, err := schema.Find(groups.kept, name)
+		return err != nil || !takesBloom(c)
+	})
 
 	path := w.scratch.NewPath()
 	err = storage.WriteFile(w.fsys, path, func(f storage.File) error {

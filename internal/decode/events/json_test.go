@@ -144,7 +144,7 @@ func checkBody(t *testing.T, table *arrow.Schema, body []byte) *arrow.Schema {
 	if shown := dump(t, fitted.Record); got < want {
 		t.Fatalf("%s has %d values, and only %d are in %s", body, want, got, shown)
 	}
-	if err := schema.CheckNames(fitted.Record.Schema().Fields()); err != nil {
+	if err := schema.Check(fitted.Record.Schema().Fields()); err != nil {
 		t.Fatal(err)
 	}
 	return must(schema.Union(table, fitted.Record.Schema()))

@@ -115,8 +115,8 @@ func (r *Rows) infer(values []ref) arrow.DataType {
 // widened returns t, or the lists of it, with Float64 for Int64; or else nil.
 func widened(t arrow.DataType) arrow.DataType {
 	if l, ok := t.(*arrow.ListType); ok {
-		if elem := l.ElemField(); widened(elem.Type) != nil {
-			elem.Type = widened(elem.Type)
+		elem := l.ElemField()
+		if elem.Type = widened(elem.Type); elem.Type != nil {
 			return arrow.ListOfField(elem)
 		}
 	} else if t.ID() == arrow.INT64 {

@@ -148,9 +148,18 @@ func (r *Rows) End() {
 	r.open = r.open[:len(r.open)-1]
 	c := &r.cells[last.cell]
 	c.start, c.end = last.cell+1, uint32(len(r.cells))
-	if c.kind == list && last.members.isMixed() {
+	if c.kind == list && (last.members.isMixed() || len(r.open) > schema.MaxLists && r.openLists() >= schema.MaxLists) {
 		c.kind = mixed
 	}
+}
+
+func (r *Rows) openLists() (n int) {
+	for _, o := range r.open {
+		if r.cells[o.cell].kind == list {
+			n++
+		}
+	}
+	return n
 }
 
 // Key names the next value.

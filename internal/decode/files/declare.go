@@ -21,7 +21,7 @@ func (j *job) surveyParquet(s *source) error {
 		typed, err = f.Tree.Typed()
 	}
 	if err == nil {
-		err = schema.CheckNames(typed.Arrow.Fields())
+		err = schema.Check(typed.Arrow.Fields())
 	}
 	if err == nil {
 		err = j.declareFields(s, j.root, typed.Arrow.Fields())

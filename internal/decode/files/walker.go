@@ -26,6 +26,7 @@ type walker struct {
 	decoder *jsontext.Decoder
 	at      place
 	objects int64   // how many have begun
+	lists   int     // how many are open
 	rounded example // the first number that DuckDB's parser will round
 	text    []byte
 }
@@ -128,6 +129,8 @@ func (w *walker) array(c *column) error {
 	if c != nil {
 		elem = w.element(c)
 	}
+	w.lists++
+	defer func() { w.lists-- }()
 	var kinds kind
 	for next := w.decoder.PeekKind(); next != ']'; next = w.decoder.PeekKind() {
 		kinds |= kindOf(next)
@@ -135,7 +138,7 @@ func (w *walker) array(c *column) error {
 			return err
 		}
 	}
-	if c != nil && c.want == nil && bits.OnesCount8(uint8(kinds)) > 1 {
+	if c != nil && c.want == nil && (bits.OnesCount8(uint8(kinds)) > 1 || w.lists > schema.MaxLists) {
 		c.irregular = true
 	}
 	_, err := w.decoder.ReadToken()

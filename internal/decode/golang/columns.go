@@ -38,7 +38,7 @@ func Schema(fields [][2]string) (*arrow.Schema, error) {
 		}
 		parsed[i] = schema.Field(f[0], t)
 	}
-	return arrow.NewSchema(parsed, nil), schema.CheckNames(parsed)
+	return arrow.NewSchema(parsed, nil), schema.Check(parsed)
 }
 
 // A reader converts some rows of one column.

@@ -165,7 +165,7 @@ func SchemaOf(goType reflect.Type) (*arrow.Schema, error) {
 		return nil, err
 	}
 	fields := t.(*arrow.StructType).Fields()
-	return arrow.NewSchema(fields, nil), schema.CheckNames(fields)
+	return arrow.NewSchema(fields, nil), schema.Check(fields)
 }
 
 func typeOf(where string, goType reflect.Type, tg tag, depth int) (arrow.DataType, error) {

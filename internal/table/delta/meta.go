@@ -181,7 +181,7 @@ func (m *meta) unless(err error) (*meta, error) {
 }
 
 func storedType(s *arrow.Schema) (*dataType, error) {
-	if err := schema.CheckNames(s.Fields()); err != nil {
+	if err := schema.Check(s.Fields()); err != nil {
 		return nil, err
 	}
 	return structOf(nil, s.Fields())

@@ -31,7 +31,7 @@ func newTarget(ctx context.Context, fsys storage.FS, dir string, snap *table.Sna
 		}
 		if !united[f.Schema] {
 			united[f.Schema] = true
-			err := schema.CheckNames(f.Schema.Fields())
+			err := schema.Check(f.Schema.Fields())
 			if err == nil {
 				def.Schema, err = schema.Union(def.Schema, mapSchema(f.Schema, heldAs))
 			}
