@@ -18,13 +18,13 @@ func tenfoldMerge(b *bench) error {
 	// As many files as make one output of the default target size.
 	return b.grow(func(files int) mergeCase {
 		return mergeCase{shape: "all overlap", files: files, rows: fileRows, span: allAtOnce(files)}
-	}, 2200)
+	}, 2150)
 }
 
 func tenfoldUnsorted(b *bench) error {
 	return b.grow(func(files int) mergeCase {
 		return mergeCase{shape: "unsorted", files: files, rows: fileRows, span: allAtOnce(files), unsorted: true}
-	}, 2200)
+	}, 2150)
 }
 
 func tenfoldFiles(b *bench) error {

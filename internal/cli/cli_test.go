@@ -27,7 +27,7 @@ func TestWithOtherTools(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	run(t, "testdata/outside", "SHARED="+testenv.Shared(t), "PYTHON="+testenv.Need(t, "SILT_PYTHON"), "TREES="+trees)
+	run(t, "testdata/outside", "SHARED="+testenv.Shared(t), "PYTHON="+testenv.Need(t, "SILT_PYTHON"), "RUN="+testenv.PythonRunner, "TREES="+trees)
 }
 
 func run(t *testing.T, dir string, env ...string) {

@@ -16,13 +16,17 @@ func Shared(t testing.TB, elem ...string) string {
 	return filepath.Join(append([]string{Need(t, "SILT_SHARED")}, elem...)...)
 }
 
+// PythonRunner, after "python -c", runs the script that follows it. It skips the
+// interpreter's shutdown, in which Arrow's threads now and then abort the process.
+const PythonRunner = `import os, runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0], run_name="__main__"); sys.stdout.flush(); os._exit(0)`
+
 // Python runs a script with an interpreter that has pyarrow, pandas, polars,
 // deltalake and duckdb, and returns what it prints. The script fails the test
 // by exiting with an error.
 func Python(t testing.TB, script string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), Need(t, "SILT_PYTHON"), append([]string{script}, args...)...)
+	cmd := exec.CommandContext(t.Context(), Need(t, "SILT_PYTHON"), append([]string{"-c", PythonRunner, script}, args...)...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
