@@ -147,12 +147,11 @@ func (r *run) passes(ctx context.Context) (failures error) {
 
 // look takes a snapshot, and returns its files by partition.
 func (r *run) look(ctx context.Context, first bool) (partitions [][]*table.File, err error) {
-	check := first && len(r.Order) > 0 && !r.OrderChecked
-	if r.snap, err = r.log.Snapshot(ctx, table.ReadOptions{ListOnly: !check}); err != nil {
+	if r.snap, err = r.log.Snapshot(ctx, table.ReadOptions{ListOnly: true}); err != nil {
 		return nil, err
 	}
-	if check && r.snap.Schema.NumFields() > 0 {
-		if r.Order, err = r.Order.Resolve(r.snap.Schema); err != nil {
+	if first && len(r.Order) > 0 && !r.OrderChecked {
+		if r.Order, err = r.resolveOrder(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -175,6 +174,24 @@ func (r *run) look(ctx context.Context, first bool) (partitions [][]*table.File,
 		partitions[i] = append(partitions[i], f)
 	}
 	return partitions, nil
+}
+
+// resolveOrder checks that the table has the order's columns. A folder's schema
+// takes every footer to know, but the first file mostly settles it.
+func (r *run) resolveOrder(ctx context.Context) (schema.Order, error) {
+	if !r.snap.Declared && len(r.snap.Files) > 0 {
+		if in, _, err := (&describer{fsys: r.fsys}).describe(r.snap.Files[0]); err == nil {
+			typed, _ := in.shape.Tree.Typed() // describe has checked it.
+			if order, err := r.Order.Resolve(typed.Arrow); err == nil {
+				return order, nil
+			}
+		}
+	}
+	snap, err := r.log.Snapshot(ctx, table.ReadOptions{})
+	if err != nil || snap.Schema.NumFields() == 0 {
+		return r.Order, err
+	}
+	return r.Order.Resolve(snap.Schema)
 }
 
 func (r *run) tooYoung(files []*table.File) bool {

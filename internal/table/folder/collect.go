@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/table/tracked"
@@ -75,17 +78,9 @@ func (l *Log) collect(name string) (*manifest, error) {
 	if err := storage.Sync(l.fsys, dir); err != nil {
 		return nil, err
 	}
-	var left []garbage
-	for _, g := range m.Garbage {
-		state, err := g.state(l.fsys, dir)
-		if state == unchanged {
-			err = storage.RemoveUnpinned(l.fsys, filepath.Join(dir, g.Name))
-		}
-		if state == touched || errors.Is(err, storage.ErrLocked) {
-			left = append(left, g)
-		} else if err != nil {
-			return nil, err
-		}
+	left, err := l.removeGarbage(dir, m.Garbage)
+	if err != nil {
+		return nil, err
 	}
 	if len(left) > 0 && len(left) == len(m.Garbage) {
 		return m, nil
@@ -101,4 +96,31 @@ func (l *Log) collect(name string) (*manifest, error) {
 		return nil, err
 	}
 	return nil, storage.Sync(l.fsys, dir)
+}
+
+// removeGarbage returns the entries that must stay. Deleting is mostly waiting for
+// the disk, and writers wait for it, so long lists go in parts side by side.
+func (l *Log) removeGarbage(dir string, all []garbage) ([]garbage, error) {
+	const part, atOnce = 256, 8
+	left := make([][]garbage, (len(all)+part-1)/part)
+	var work errgroup.Group
+	work.SetLimit(atOnce)
+	for i := range left {
+		work.Go(func() error {
+			for _, g := range all[i*part : min((i+1)*part, len(all))] {
+				state, err := g.state(l.fsys, dir)
+				if state == unchanged {
+					err = storage.RemoveUnpinned(l.fsys, filepath.Join(dir, g.Name))
+				}
+				if state == touched || errors.Is(err, storage.ErrLocked) {
+					left[i] = append(left[i], g)
+				} else if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	err := work.Wait()
+	return slices.Concat(left...), err
 }
