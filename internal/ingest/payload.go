@@ -7,6 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/siltdb/silt/internal/decode/arrowipc"
 )
 
 // A payload, the form of a batch in the log, is its key and then an Arrow IPC
@@ -22,8 +24,9 @@ func writeStream(buf *bytes.Buffer, rec arrow.RecordBatch) error {
 	return errors.Join(w.Write(rec), w.Close())
 }
 
+// decodePayload returns a record that points into the payload.
 func decodePayload(payload []byte) (k key, rec arrow.RecordBatch, err error) {
-	r, err := ipc.NewReader(bytes.NewReader(payload[copy(k[:], payload):]))
+	r, err := arrowipc.NewReader(payload[copy(k[:], payload):])
 	if err == nil {
 		rec, err = r.Read()
 	}

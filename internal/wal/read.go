@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/siltdb/silt/internal/storage"
@@ -31,8 +30,8 @@ func (d Damage) String() string {
 }
 
 // Read calls record, in order, for each record whose number is above after. It
-// calls damage for each stretch that it cannot read, and goes on behind it. What
-// they get is valid until they return.
+// calls damage for each stretch that it cannot read, and goes on behind it. A
+// record's payload may be kept; damage can be read only until the call returns.
 //
 // The last segment of a claimed log may end in a frame that is cut short, or in
 // zeros. That is what a crash leaves of a write that was never acknowledged, and
@@ -55,12 +54,11 @@ func (s Span) Read(after int64, record func(Record) error, damage func(Damage) e
 }
 
 type reader struct {
-	salt    uint32
-	after   int64
-	record  func(Record) error
-	damage  func(Damage) error
-	in      *bufio.Reader
-	payload []byte
+	salt   uint32
+	after  int64
+	record func(Record) error
+	damage func(Damage) error
+	in     *bufio.Reader
 
 	path      string
 	next, end int64 // the sequence numbers still expected of this segment
@@ -104,11 +102,12 @@ func (r *reader) read(file io.ReaderAt, size int64) error {
 		if h.seq >= r.end || length > size-at {
 			break
 		}
-		r.payload = slices.Grow(r.payload[:0], int(length))[:length]
-		if _, err := io.ReadFull(r.in, r.payload); err != nil {
+		// By itself, a payload is aligned for any numbers in it.
+		payload := make([]byte, h.length)
+		_, _ = r.in.Discard(headerSize)
+		if _, err := io.ReadFull(r.in, payload); err != nil {
 			return err
 		}
-		payload := r.payload[headerSize:]
 		if checksum(0, payload) != h.sum {
 			at, suspect = at+length, true
 			continue

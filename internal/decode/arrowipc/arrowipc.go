@@ -69,6 +69,11 @@ func Decode(data []byte, reserve events.Reserve) (_ events.Batch, err error) {
 	return events.FromRecord(joined, budget.take)
 }
 
+// NewReader reads a stream of Silt's own making, in place, with no look at its values.
+func NewReader(data []byte) (*ipc.Reader, error) {
+	return ipc.NewReaderFromMessageReader(&messages{data: data, budget: &budget{reserve: func(int64) error { return nil }}})
+}
+
 // mendNulls gives arrays of the null type the empty buffer that the library's
 // reader leaves out, and its validator asks for.
 func mendNulls(data arrow.ArrayData) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/segmentio/asm/ascii"
 
 	"github.com/siltdb/silt/internal/batch"
 	"github.com/siltdb/silt/internal/schema"
@@ -32,15 +33,30 @@ func FromRecord(rec arrow.RecordBatch, reserve Reserve) (Batch, error) {
 	if !check.charge(int(min(rec.NumRows(), 1<<40)) * 8) {
 		return nil, check.err
 	}
-	if err := array.ValidateRecordFull(rec); err != nil {
-		return nil, fmt.Errorf("%w: Arrow: %.300q", ErrMalformed, err.Error())
-	}
 	for i, column := range rec.Columns() {
+		if int64(column.Len()) != rec.NumRows() {
+			return nil, fmt.Errorf("%w: Arrow column %.200q has %d values for %d rows", ErrMalformed, fields[i].Name, column.Len(), rec.NumRows())
+		} else if err := validate(column); err != nil {
+			return nil, fmt.Errorf("%w: Arrow column %.200q: %.300q", ErrMalformed, fields[i].Name, err.Error())
+		}
 		if fault := faultOf(column); fault != "" {
 			return nil, fmt.Errorf("%w: Arrow column %.200q has %s", ErrRefused, fields[i].Name, fault)
 		}
 	}
 	return record{rec, reserve}, nil
+}
+
+// validate is the library's check. That looks at each string by itself, which takes
+// far longer than to see that all of them are ASCII.
+func validate(a arrow.Array) error {
+	if s, ok := a.(*array.String); ok && s.Len() > 0 {
+		d := s.Data()
+		asBytes := array.NewBinaryData(array.NewData(arrow.BinaryTypes.Binary, d.Len(), d.Buffers(), nil, d.NullN(), d.Offset()))
+		if array.ValidateFull(asBytes) == nil && ascii.Valid(asBytes.ValueBytes()) {
+			return nil
+		}
+	}
+	return array.ValidateFull(a)
 }
 
 // faultOf describes a value that Arrow's validation lets by, and that would not
