@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"runtime"
 	"slices"
 	"sort"
 
@@ -144,6 +145,7 @@ func (e *encoder) appendValues(page []byte, v *Vector, encoding format.Encoding,
 
 // emit compresses e.page into the chunk. zstd's frame has a checksum.
 func (e *encoder) emit(c *chunk, header pageHeader) error {
+	runtime.Gosched() // Or a request would wait out a whole time slice at each of its steps.
 	e.zip = e.zstd.EncodeAll(e.page, e.zip[:0])
 	if max(len(e.page), len(e.zip)) > math.MaxInt32 {
 		return ErrTooLarge
