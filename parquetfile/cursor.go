@@ -40,7 +40,7 @@ func (c *cursor) start(f *File, group int) error {
 	g := &f.footer.RowGroups[group]
 	rowSize := max(g.Columns[c.leaf.first].Meta.UncompressedSize/max(g.Rows, 1), 1)
 	c.step = min(max(batchBytes/rowSize, 1), batchRows)
-	c.reader, c.rowsLeft, c.entries, c.entry = pages.Chunk(c.leaf.stored, group), g.Rows, 0, 0
+	c.reader, c.rowsLeft, c.entries, c.entry = pages.Groups(group, 1).Column(c.leaf.stored), g.Rows, 0, 0
 	return nil
 }
 

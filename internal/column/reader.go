@@ -22,7 +22,10 @@ const blockSize = 1024
 const smallFile = 64 << 10
 
 // A File is a Parquet file open for reading columns, any number of them at once.
-type File struct{ file *file.Reader }
+type File struct {
+	file            *file.Reader
+	group, endGroup int
+}
 
 // Open reads a file's footer. It never closes r.
 func Open(r io.ReaderAt, size int64) (_ *File, err error) {
@@ -41,7 +44,7 @@ func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{f}, nil
+	return &File{f, 0, f.NumRowGroups()}, nil
 }
 
 // blameFile turns what the library says of a damaged file, which is often a
@@ -56,16 +59,12 @@ func blameFile(err *error) {
 	}
 }
 
+// Groups is the part of the file that is n row groups, from one on.
+func (f *File) Groups(from, n int) *File { return &File{f.file, from, from + n} }
+
 // Column reads one of the file's leaves, through all row groups.
 func (f *File) Column(leaf *footer.Node) *Reader {
-	return &Reader{file: f.file, leaf: leaf, width: Width(leaf), endGroup: f.file.NumRowGroups()}
-}
-
-// Chunk reads one of the file's leaves in one row group.
-func (f *File) Chunk(leaf *footer.Node, group int) *Reader {
-	r := f.Column(leaf)
-	r.group, r.endGroup = group, group+1
-	return r
+	return &Reader{file: f.file, leaf: leaf, width: Width(leaf), group: f.group, endGroup: f.endGroup}
 }
 
 // A Reader reads a column row by row. It holds one page and its dictionary.

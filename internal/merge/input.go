@@ -21,21 +21,28 @@ import (
 )
 
 // An input is what a merge needs to know of one file: far less than its footer,
-// since there may be a great many.
+// since there may be a great many. It may also be a piece: some of the row groups.
 type input struct {
 	*table.File
 	shape    *footer.Shape
 	rows     int64
-	groups   int
+	groups   []rowGroup
+	skipped  int // row groups of the file before these
 	bloom    []string
 	memory   int64        // that reading it takes
 	declared schema.Order // by its footer
 	trusted  bool         // whether its rows are known to have that order
+
+	span // under the merge's order
+}
+
+type rowGroup struct {
+	rows, bytes int64
 	// The first declared column's first and last values, or bounds of them.
 	// Nil if the statistics do not tell.
 	first, last []byte
 
-	span // under the merge's order
+	span
 }
 
 // An inputError is a fault of one input, without which the merge may succeed.
@@ -75,11 +82,18 @@ func (d *describer) describe(file *table.File) (*input, *footer.Footer, error) {
 	if len(f.Tree.Leaves) == 0 {
 		return in, nil, fmt.Errorf("%w: it has no columns", footer.ErrInvalid)
 	}
-	in.shape, in.rows, in.groups, in.bloom = d.shape(f), f.Rows, len(f.RowGroups), table.BloomColumns(f)
+	in.shape, in.rows, in.bloom = d.shape(f), f.Rows, table.BloomColumns(f)
 	in.memory = readingMemory(f) + 8*(file.Size-f.Start)
 	in.declared = table.DeclaredOrder(f)
-	if in.trusted = f.BySilt() && len(in.declared) > 0; in.trusted {
-		in.first, in.last = ends(f, f.Sorting()[0])
+	in.trusted, in.groups = f.BySilt() && len(in.declared) > 0, make([]rowGroup, len(f.RowGroups))
+	for i, g := range f.RowGroups {
+		in.groups[i].rows = g.Rows
+		for _, c := range g.Columns {
+			in.groups[i].bytes += c.Meta.CompressedSize
+		}
+		if in.trusted && len(g.Sorting) > 0 {
+			in.groups[i].first, in.groups[i].last = ends(g, g.Sorting[0])
+		}
 	}
 	return in, f, nil
 }
@@ -101,22 +115,17 @@ func (d *describer) shape(f *footer.Footer) *footer.Shape {
 	return shape.(*footer.Shape)
 }
 
-// ends reads off the statistics where a sorted file starts and ends.
-func ends(f *footer.Footer, key format.SortingColumn) (first, last []byte) {
-	for i, g := range f.RowGroups {
-		s := g.Columns[key.ColumnIdx].Meta.Statistics.V
-		if !s.Min.Valid || !s.Max.Valid || !s.Nulls.Valid || s.Nulls.V > 0 {
-			return nil, nil
-		}
-		if key.Descending {
-			s.Min, s.Max = s.Max, s.Min
-		}
-		if last = s.Max.V; i == 0 {
-			first = s.Min.V
-		}
+// ends reads off the statistics where a sorted row group starts and ends.
+func ends(g footer.RowGroup, key format.SortingColumn) (first, last []byte) {
+	s := g.Columns[key.ColumnIdx].Meta.Statistics.V
+	if !s.Min.Valid || !s.Max.Valid || !s.Nulls.Valid || s.Nulls.V > 0 {
+		return nil, nil
+	}
+	if key.Descending {
+		s.Min, s.Max = s.Max, s.Min
 	}
 	// Copies, which are not nil even if empty, and let go of the footer.
-	return append([]byte{}, first...), append([]byte{}, last...)
+	return append([]byte{}, s.Min.V...), append([]byte{}, s.Max.V...)
 }
 
 // readingMemory estimates what a reader of every column holds at once: a page,

@@ -91,8 +91,11 @@ func (j *job) way(forceSort bool) Way {
 }
 
 func (j *job) canCopy(in *input) bool {
-	groups := int64(in.groups)
-	large := in.rows >= copyRows*groups || in.Size >= copyBytes*groups
+	groups, size := int64(len(in.groups)), int64(0)
+	for _, g := range in.groups {
+		size += g.bytes
+	}
+	large := in.rows >= copyRows*groups || size >= copyBytes*groups
 	return (large || j.copyOnly != nil) && footer.SameLayout(j.shape.Tree, in.shape.Tree) &&
 		!slices.ContainsFunc(j.keepBloom, func(name string) bool {
 			return j.shape.Tree.Find(name) != nil && !slices.Contains(in.bloom, name)

@@ -72,7 +72,11 @@ func (j *job) pour(ctx context.Context, w *column.Writer, plan []cluster, progre
 	s := &stream{fsys: j.fsys, tree: j.shape.Tree, key: j.key, progress: progress, limit: j.groupLimit()}
 	s.emit = func(group []*column.Vector, done func()) error { return j.writeGroup(w, group, done) }
 	defer s.close()
+	var carved []cluster
 	for _, c := range plan {
+		carved = append(carved, j.carve(c)...)
+	}
+	for _, c := range carved {
 		var err error
 		if len(c) > 1 || !j.canCopy(c[0]) {
 			err = s.add(ctx, c)
@@ -107,10 +111,15 @@ func (j *job) copy(w *column.Writer, in *input) error {
 	}
 	defer src.Close()
 	f, err := footer.Read(src, in.Size)
-	if err == nil {
-		err = w.Copy(src, f)
+	if err != nil {
+		return blame(in, err)
 	}
-	return blame(in, err)
+	end := in.skipped + len(in.groups)
+	if end > len(f.RowGroups) {
+		return blame(in, fmt.Errorf("%w: it has lost row groups", footer.ErrInvalid))
+	}
+	f.RowGroups = f.RowGroups[in.skipped:end]
+	return blame(in, w.Copy(src, f))
 }
 
 // sortRuns returns the inputs, with sorted runs in place of those that are not.

@@ -186,7 +186,7 @@ func (p *partition) mergeGroup(ctx context.Context, inputs []*input) (int64, err
 		if err := p.setAside(err); err != nil || !p.spoilt[fault.in.Name] {
 			return 0, err
 		}
-		_, err := p.mergeGroup(ctx, slices.DeleteFunc(inputs, func(in *input) bool { return in == fault.in }))
+		_, err := p.mergeGroup(ctx, slices.DeleteFunc(inputs, func(in *input) bool { return in.File == fault.in.File }))
 		return 0, err
 	}
 	switch {

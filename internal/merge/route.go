@@ -15,6 +15,7 @@ const (
 	// Concat encodes small row groups anew, file after file, and copies large ones.
 	Concat Way = "concat"
 	// Interleave is a k-way merge of sorted files, where their key ranges overlap.
+	// It copies the large row groups that lie outside the overlaps.
 	Interleave Way = "interleave"
 	// Resort sorts unsorted files into runs, and interleaves those.
 	Resort Way = "resort"

@@ -87,7 +87,9 @@ type source struct {
 func (s *source) open(fsys storage.FS, wide *footer.Tree) (err error) {
 	if s.file == nil {
 		s.columns = make([]*column.Adapter, len(wide.Leaves))
-		s.file, err = open(fsys, s.File)
+		if s.file, err = open(fsys, s.File); err == nil {
+			s.file.File = s.file.Groups(s.skipped, len(s.groups))
+		}
 	}
 	return blame(s.input, err)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/siltdb/silt/internal/table"
 )
 
-// A span is where a file lies in an order.
+// A span is where a file or a row group lies in an order.
 type span struct {
 	sorted bool
 	// No key in a sorted file is below low or above high.
@@ -36,25 +36,37 @@ func keyFor(tree *footer.Tree, order schema.Order) (*column.Key, error) {
 	return column.NewKey(tree, sorting)
 }
 
-// locate finds an input's span under a key over the schema wide. Other writers
-// declare orders that their rows do not have, so their key columns are read.
+// locate finds the spans of an input and its row groups, under a key over the schema
+// wide. Other writers declare orders that their rows do not have, so their key
+// columns are read.
 func locate(ctx context.Context, fsys storage.FS, in *input, wide *footer.Tree, key *column.Key) (err error) {
 	in.span = span{sorted: true}
 	if key == nil || in.rows == 0 {
 		return nil
 	}
-	if in.first != nil && !key.LeadsWithFloat() && in.promises(wide, key) {
-		leaf := wide.Leaves[key.Sorting[0].ColumnIdx]
-		in.low, in.high = key.Prefix(leaf, in.first), key.Prefix(leaf, in.last)
-		if in.low != nil && in.high != nil {
-			if len(key.Sorting) > 1 {
-				in.high = append(in.high, 0xFF) // Above whatever the other columns hold.
-			}
-			return nil
+	if !in.promises(wide, key) || !in.spanByStatistics(wide, key) {
+		in.span, err = scan(ctx, fsys, in, wide, key)
+	}
+	return blame(in, err)
+}
+
+// spanByStatistics reports whether the statistics could tell.
+func (in *input) spanByStatistics(wide *footer.Tree, key *column.Key) bool {
+	leaf := wide.Leaves[key.Sorting[0].ColumnIdx]
+	for i := range in.groups {
+		g := &in.groups[i]
+		if g.first == nil || key.LeadsWithFloat() {
+			return false
+		}
+		if g.span = (span{true, key.Prefix(leaf, g.first), key.Prefix(leaf, g.last)}); g.low == nil || g.high == nil {
+			return false
+		}
+		if len(key.Sorting) > 1 {
+			g.high = append(g.high, 0xFF) // Above whatever the other columns hold.
 		}
 	}
-	in.span, err = scan(ctx, fsys, in, wide, key)
-	return blame(in, err)
+	in.low, in.high = in.groups[0].low, in.groups[len(in.groups)-1].high
+	return true
 }
 
 // promises reports whether Silt wrote the file in the key's order.
@@ -82,15 +94,22 @@ func scan(ctx context.Context, fsys storage.FS, in *input, wide *footer.Tree, ke
 	var s span
 	keys := newKeyReader(file, in, wide, key)
 	defer keys.close()
-	for keys.left > 0 && ctx.Err() == nil {
-		if err := keys.next(); err != nil {
-			return span{}, err
-		}
-		if !keys.Sorted() || bytes.Compare(s.high, keys.At(0)) > 0 {
-			return span{}, nil
-		}
-		if s.high = append(s.high[:0], keys.At(keys.Len()-1)...); s.low == nil {
-			s.low = slices.Clone(keys.At(0))
+	for i := range in.groups {
+		g := &in.groups[i]
+		for keys.left, g.span = g.rows, (span{sorted: true}); keys.left > 0 && ctx.Err() == nil; {
+			if err := keys.next(); err != nil {
+				return span{}, err
+			}
+			if !keys.Sorted() || bytes.Compare(s.high, keys.At(0)) > 0 {
+				return span{}, nil
+			}
+			if g.low == nil {
+				g.low = slices.Clone(keys.At(0))
+			}
+			g.high = append(g.high[:0], keys.At(keys.Len()-1)...)
+			if s.high = g.high; s.low == nil {
+				s.low = g.low
+			}
 		}
 	}
 	s.sorted = true
@@ -103,6 +122,10 @@ func IsSorted(ctx context.Context, fsys storage.FS, file *table.File, f *footer.
 	if err != nil || key == nil {
 		return true, err
 	}
-	s, err := scan(ctx, fsys, &input{File: file, shape: &footer.Shape{Tree: f.Tree}, rows: f.Rows}, f.Tree, key)
+	in := &input{File: file, shape: &footer.Shape{Tree: f.Tree}}
+	for _, g := range f.RowGroups {
+		in.groups = append(in.groups, rowGroup{rows: g.Rows})
+	}
+	s, err := scan(ctx, fsys, in, f.Tree, key)
 	return s.sorted, err
 }
