@@ -37,6 +37,14 @@ type mover struct {
 	weight  int64
 }
 
+// unsettled is a flush whose outcome is unknown. The next one finds that out, so
+// the write or statement that it has held up has simply not happened.
+type unsettled struct{ error }
+
+func (u unsettled) Is(target error) bool {
+	return target == ErrUnavailable || target != table.ErrOutcomeUnknown && errors.Is(u.error, target) //nolint:errorlint // It is Is.
+}
+
 // empty commits all that is in a log, and then removes it from there.
 func (b *buffer) empty(ctx context.Context, log *wal.Log, owner string) (err error) {
 	span := log.Cut()
@@ -46,6 +54,9 @@ func (b *buffer) empty(ctx context.Context, log *wal.Log, owner string) (err err
 	defer func() {
 		if err != nil {
 			b.counters.failedFlushes.Add(1)
+		}
+		if errors.Is(err, table.ErrOutcomeUnknown) {
+			err = unsettled{err}
 		}
 	}()
 	m := mover{buffer: b, owner: owner}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/siltdb/silt/internal/schema"
+	"github.com/siltdb/silt/internal/storage"
 	"github.com/siltdb/silt/internal/storage/cache"
 	"github.com/siltdb/silt/internal/storage/s3/s3test"
 	"github.com/siltdb/silt/internal/table"
@@ -84,5 +85,29 @@ func TestWritesGatherWhileTheStoreIsDown(t *testing.T) {
 	_, postErr := s.postTo("t", "", `{"n":0.5}`)
 	if _, err := schema.Find(snap.Schema, "new"); acked != 0 || errors.Join(err, postErr) != nil {
 		t.Errorf("%d rows are missing: %v", acked, errors.Join(err, postErr))
+	}
+}
+
+func TestAFlushInDoubtLeavesItsCallerInNone(t *testing.T) {
+	s, log, proxy := startOnBucket(t)
+	s.post(`{"n":1}`)
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "_delta_log") {
+			proxy.Set(s3test.Down)
+			s3test.LoseAnswer(w, r, server)
+		}
+		server.ServeHTTP(w, r)
+	})
+	err := s.Flush(t.Context(), "t")
+	wantError(t, err, ErrUnavailable, "may or may not have happened")
+	if errors.Is(err, table.ErrOutcomeUnknown) || !errors.Is(err, storage.ErrUnreachable) {
+		t.Errorf("it is of the wrong kind: %v", err)
+	}
+	proxy.Set(nil)
+	for deadline := time.Now().Add(time.Minute); s.Flush(t.Context(), "t") != nil && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if files := must(log.Snapshot(t.Context(), table.ReadOptions{})).Files; len(files) != 2 || s.Stats().Backlog > 0 {
+		t.Errorf("two rows are in %d files", len(files))
 	}
 }
