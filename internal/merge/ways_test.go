@@ -184,7 +184,11 @@ func (g generator) record(t *testing.T, columns string, rows, offset int) arrow.
 // Whatever way is taken, the rows are those that went in, in DuckDB's order.
 func TestRandomTablesAgainstDuckDB(t *testing.T) {
 	db, ways := openDuck(t), map[merge.Way]int{}
-	for seed := range uint64(60) {
+	seeds := uint64(60)
+	if testing.Short() {
+		seeds = 10
+	}
+	for seed := range seeds {
 		g := generator{rand.New(rand.NewPCG(seed, 7))}
 		log := openTable(t, storage.Disk, t.TempDir(), false)
 		var order schema.Order

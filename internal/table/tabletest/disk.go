@@ -32,7 +32,11 @@ func (q quick) OpenFile(path string, flag int, perm fs.FileMode) (storage.File, 
 // EveryStep calls try for the steps 0, 1, 2… until it reports that there was no
 // such step. Each gets a test of its own, at whose end crashfs frees its descriptors.
 func EveryStep(t *testing.T, try func(t *testing.T, step int) (reached bool)) {
-	for step, reached := 0, true; reached && !t.Failed(); step++ {
+	stride := 1
+	if testing.Short() { // As under the race detector.
+		stride = 5
+	}
+	for step, reached := 0, true; reached && !t.Failed(); step += stride {
 		t.Run(strconv.Itoa(step), func(t *testing.T) { reached = try(t, step) })
 	}
 }
