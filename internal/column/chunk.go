@@ -61,6 +61,9 @@ func (c *chunk) encode(v *Vector, p policy) error {
 		}
 	}
 	c.meta.DataOffset = int64(len(c.pages))
+	if v.width == 0 && distinct == v {
+		c.pages = slices.Grow(c.pages, int(v.Offsets[v.Len()]-v.Offsets[0])/2) // About what text shrinks to.
+	}
 	if err := e.dataPages(c, v, encoding); err != nil {
 		return err
 	}

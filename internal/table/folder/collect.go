@@ -101,7 +101,7 @@ func (l *Log) collect(name string) (*manifest, error) {
 // removeGarbage returns the entries that must stay. Deleting is mostly waiting for
 // the disk, and writers wait for it, so long lists go in parts side by side.
 func (l *Log) removeGarbage(dir string, all []garbage) ([]garbage, error) {
-	const part, atOnce = 256, 8
+	const part, atOnce = 128, 32
 	left := make([][]garbage, (len(all)+part-1)/part)
 	var work errgroup.Group
 	work.SetLimit(atOnce)
