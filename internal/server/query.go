@@ -98,11 +98,17 @@ func (c *call) readQuery() (req engine.Request, err error) {
 		Params                    any
 		ReadOnly                  bool
 		Limit                     uint32
+		// Unknown fields are ignored, for Parseable's clients. These must not be.
+		MisspeltStart    any `json:"start_time"`
+		MisspeltEnd      any `json:"end_time"`
+		MisspeltReadOnly any `json:"read_only"`
 	}
 	if err := c.readJSON(&body, `{"query": "SELECT 1"}`); err != nil {
 		return req, err
 	} else if strings.TrimSpace(body.Query) == "" {
 		return req, refuse(http.StatusBadRequest, `the body has no "query"`)
+	} else if body.MisspeltStart != nil || body.MisspeltEnd != nil || body.MisspeltReadOnly != nil {
+		return req, refuse(http.StatusBadRequest, `the body's fields are spelled "startTime", "endTime" and "readOnly"`)
 	}
 	req = engine.Request{
 		Database: c.database, SQL: body.Query, Timeout: c.QueryTimeout, Limit: int64(body.Limit),

@@ -23,6 +23,7 @@ func TestQueryRequests(t *testing.T) {
 	for _, body := range []string{
 		"", "SELECT 1", "{}", `{"query":"SELEC 1"}`, `{"query":"SELECT ?"}`, `{"query":"SELECT 1"}{}`,
 		sum + `"startTime":"then"}`, sum + `"startTime":"now","endTime":"1h"}`, sum + `"params":1}`,
+		sum + `"start_time":"1h"}`, sum + `"end_time":"now"}`, sum + `"read_only":true}`,
 	} {
 		s.do("POST /api/v1/query", body).is(400, `{"error":`)
 	}
