@@ -21,6 +21,7 @@ type reference struct {
 	past     string // VERSION or TIMESTAMP, if it has an AT clause
 	filter   filter
 	target   bool // it is what an UPDATE or DELETE changes
+	stored   bool // it is in a stored function's body
 }
 
 // label is what columns are qualified with. For a path that is its last
@@ -72,7 +73,7 @@ func sameName(a, b string) bool {
 
 // bind checks a statement, adds what it needs to the setup, and returns it with
 // its tables' names changed to their views', where those differ.
-func (s *Session) bind(ctx context.Context, text statement.Text, writes, prune bool) (statement.Text, error) {
+func (s *Session) bind(ctx context.Context, text statement.Text, writes, stored bool) (statement.Text, error) {
 	t, err := s.check(ctx, text, writes)
 	if err != nil {
 		return nil, err
@@ -88,7 +89,7 @@ func (s *Session) bind(ctx context.Context, text statement.Text, writes, prune b
 				return nil, err
 			}
 		}
-		if !prune {
+		if ref.stored = stored; stored { // What looks like a column may be a parameter.
 			ref.filter = filter{}
 		}
 		// Silt wrote that name, and the user may have a table that has it too.
@@ -144,9 +145,13 @@ func (s *Session) view(ctx context.Context, ref *reference, at At, params map[st
 		s.files.Read, s.files.Total = s.files.Read+len(sc.kept), s.files.Total+len(t.Snapshot.Files)
 		s.notes = append(s.notes, fmt.Sprintf("%s: reading %d of %d files", ref.name, len(sc.kept), len(t.Snapshot.Files)))
 	}
-	key := ref.name.String() + "\x00" + definition
+	name := ref.name.String()
+	if ref.stored { // Or a caller's WITH of that name would take the table's place.
+		name += " (in a function)"
+	}
+	key := name + "\x00" + definition
 	if s.views[key] == "" {
-		s.views[key] = s.reserve(ref.name.String())
+		s.views[key] = s.reserve(name)
 		s.setup = append(s.setup, "CREATE TEMP VIEW "+duck.Ident(s.views[key])+" AS "+definition)
 	}
 	return s.views[key], nil

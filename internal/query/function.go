@@ -64,8 +64,7 @@ func (s *Session) addFunction(ctx context.Context, f *statement.CreateFunction) 
 	if !f.Table {
 		body, as = statement.Join(statement.Own("SELECT ("), body, statement.Own(")")), ""
 	}
-	// Nothing is pruned: what looks like a column may be a parameter.
-	body, err := s.bind(ctx, body, false, false)
+	body, err := s.bind(ctx, body, false, true)
 	if err != nil {
 		return err
 	}

@@ -128,7 +128,7 @@ func (s *Session) Query(ctx context.Context, q *statement.Query) (*Rows, error) 
 // prepare checks a query, or with writes an INSERT or COPY, and makes what it
 // names. It returns the text to run.
 func (s *Session) prepare(ctx context.Context, text statement.Text, writes bool) (statement.Text, error) {
-	text, err := s.bind(ctx, text, writes, true)
+	text, err := s.bind(ctx, text, writes, false)
 	if err != nil {
 		return nil, err
 	}
