@@ -8,11 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/siltdb/silt/internal/catalog"
 	"github.com/siltdb/silt/internal/decode/files"
+	"github.com/siltdb/silt/internal/ingest"
 	"github.com/siltdb/silt/internal/query"
 	"github.com/siltdb/silt/internal/statement"
 	"github.com/siltdb/silt/internal/storage"
@@ -87,7 +90,11 @@ func (e *Engine) importInto(ctx context.Context, t *target, log table.Log, im Im
 		def, err = importLayout(def, im.Layout, snap.Declared)
 	}
 	if err == nil {
-		done.Rows, err = e.write(ctx, log, def, rows, table.Limit{Rows: im.BatchRows}, table.Change{})
+		var records array.RecordReader = rows
+		if t.owned() && ingest.HasArrival(snap.Schema) {
+			records = stampedReader{rows, time.Now()}
+		}
+		done.Rows, err = e.write(ctx, log, def, records, table.Limit{Rows: im.BatchRows}, table.Change{})
 	}
 	if err == nil && t.entry.UUID != "" {
 		_, _ = e.snapshot(ctx, t, log, table.ReadOptions{}) // For the catalog's copy of the columns.
@@ -160,6 +167,15 @@ func (e *Engine) readFiles(ctx context.Context, scratch *storage.Scratch, im Imp
 		return nil, err
 	}
 	return &watchedReader{Reader: rows, report: func(done int64) { report(half, done, rows.Rows()) }}, nil
+}
+
+type stampedReader struct {
+	array.RecordReader
+	at time.Time
+}
+
+func (r stampedReader) RecordBatch() arrow.RecordBatch {
+	return ingest.Stamp(r.RecordReader.RecordBatch(), r.at)
 }
 
 type watchedReader struct {

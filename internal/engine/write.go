@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/siltdb/silt/internal/ingest"
 	"github.com/siltdb/silt/internal/query"
 	"github.com/siltdb/silt/internal/statement"
 	"github.com/siltdb/silt/internal/table"
@@ -59,7 +60,11 @@ func (r *run) insert(ctx context.Context, s *statement.Insert) (int64, error) {
 	}
 	session := r.begin()
 	defer session.Close()
-	records, err := session.Insert(ctx, s, fields)
+	var stamped string
+	if t.owned() && ingest.HasArrival(def.Schema) {
+		stamped = ingest.Arrival
+	}
+	records, err := session.Insert(ctx, s, fields, stamped)
 	if err != nil {
 		return 0, err
 	}

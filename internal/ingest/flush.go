@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/siltdb/silt/internal/batch"
 	"github.com/siltdb/silt/internal/decode/events"
 	"github.com/siltdb/silt/internal/schema"
 	"github.com/siltdb/silt/internal/table"
@@ -209,8 +207,8 @@ func (m *mover) conform(ctx context.Context, entries []entry) (*table.Definition
 				return nil, nil, err
 			}
 		}
-		if r.arrival && schema.Index(rec.Schema().Fields(), Arrival) < 0 {
-			rec = withColumn(rec, Arrival, batch.Wrap(schema.Timestamp, slices.Repeat([]int64{e.arrival.UnixMicro()}, int(rec.NumRows()))))
+		if r.arrival {
+			rec = Stamp(rec, e.arrival)
 		}
 		records = append(records, rec)
 	}

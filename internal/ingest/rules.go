@@ -27,7 +27,7 @@ type rules struct {
 // rulesOf passes over settings that the table's columns do not bear out.
 func rulesOf(def *table.Definition) rules {
 	r := rules{def: def, static: strings.EqualFold(def.Properties[delta.PropStaticSchema], "true")}
-	r.arrival = arrow.TypeEqual(r.typeOf(Arrival), schema.Timestamp)
+	r.arrival = HasArrival(def.Schema)
 	r.partitions = slices.DeleteFunc(partitionFields(def.Properties[delta.PropCustomPartition]), func(p partitionField) bool {
 		return !r.partitionsBy(p.column)
 	})

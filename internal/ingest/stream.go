@@ -20,10 +20,6 @@ import (
 	"github.com/siltdb/silt/internal/table/delta"
 )
 
-// Arrival is the column that holds when an event was stored. It is filled in for
-// any table that has it as a Timestamp, and every stream has.
-const Arrival = "p_timestamp"
-
 const maxPartitionFields = 3
 
 // ErrSetting means that a stream cannot be made as asked.

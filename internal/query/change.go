@@ -29,12 +29,16 @@ func positionColumns(fields []arrow.Field) (file, row string) {
 }
 
 // Insert returns the rows that an INSERT adds to a table with these columns.
-// DuckDB runs it on an empty copy, so its rules for names and casts hold.
-func (s *Session) Insert(ctx context.Context, insert *statement.Insert, fields []arrow.Field) (*Records, error) {
+// DuckDB runs it on an empty copy, so its rules for names and casts hold. The
+// column named stamped, if there is one, defaults to the present time.
+func (s *Session) Insert(ctx context.Context, insert *statement.Insert, fields []arrow.Field, stamped string) (*Records, error) {
 	stub := duck.Ident(s.reserve(insert.Table.Last()))
 	columns := make([]string, len(fields))
 	for i, f := range fields {
 		columns[i] = duck.Ident(f.Name) + " " + duck.TypeOf(f.Type).String()
+		if stamped != "" && schema.Same(f.Name, stamped) {
+			columns[i] += " DEFAULT now()"
+		}
 	}
 	s.setup = append(s.setup, "CREATE TEMP TABLE "+stub+" ("+strings.Join(columns, ", ")+")")
 	text, err := s.prepare(ctx, statement.Join(insert.With, statement.Own(" INSERT INTO "+stub+" "), insert.Rest), true)
