@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"syscall"
 
 	"github.com/siltdb/silt/internal/column"
 	"github.com/siltdb/silt/internal/footer"
@@ -30,41 +29,6 @@ func (j *job) mergeInGo(ctx context.Context, path string) error {
 		plan = append(plan, narrow...)
 	}
 	return j.write(path, func(w *column.Writer) error { return j.pour(ctx, w, plan, j.progress) })
-}
-
-// narrow merges parts of a cluster beforehand, if too many files overlap for all
-// to be open at once.
-func (j *job) narrow(ctx context.Context, c cluster) ([]cluster, error) {
-	var files syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
-		return nil, err
-	}
-	budget := load{files: int(min(files.Cur/4, 1024)), memory: j.memory / 2}
-	for !c.fits(budget) {
-		var runs []*input
-		for _, part := range c.batches(budget) {
-			run := part[0]
-			if len(part) > 1 {
-				var err error
-				if run, err = j.writeRun(ctx, func(w *column.Writer) error { return j.pour(ctx, w, clusters(part), func(int64) {}) }); err != nil {
-					return nil, err
-				}
-				j.discard(part)
-			}
-			runs = append(runs, run)
-		}
-		c = slices.Concat(clusters(runs)...)
-	}
-	return clusters(c), nil
-}
-
-// discard frees the disk that runs take. The table's files have a Name.
-func (j *job) discard(inputs []*input) {
-	for _, in := range inputs {
-		if in.Name == "" {
-			_ = storage.Remove(j.fsys, in.Path)
-		}
-	}
 }
 
 // pour writes clusters in turn.

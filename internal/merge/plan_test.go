@@ -81,13 +81,32 @@ func TestClusters(t *testing.T) {
 	}
 }
 
-func TestOnlyFilesThatOverlapAtOnceCount(t *testing.T) {
-	budget := load{files: 100, memory: 30}
-	if chain := cluster(spans("ac", "bd", "cf", "eh", "gj", "il")); !chain.fits(budget) {
-		t.Error("a chain of neighbours does not fit")
+func TestOnlyTheSurplusIsMergedBeforehand(t *testing.T) {
+	for name, c := range map[string]struct {
+		bounds []string
+		budget load
+		want   []string
+	}{
+		"a chain of neighbours": {[]string{"ac", "bd", "cf", "eh", "gj", "il"}, load{100, 30}, nil},
+		"two, however large":    {[]string{"az", "bz"}, load{1, 1}, nil},
+		"too much memory":       {[]string{"az", "bz", "cz", "dz"}, load{100, 39}, []string{"dz", "cz"}},
+		"too many files":        {[]string{"az", "bz", "cz", "dz", "ez", "fz"}, load{4, 1000}, []string{"fz", "ez", "dz"}},
+		"a pile in a chain":     {[]string{"ac", "bh", "dh", "eh", "fj", "ik", "kl"}, load{3, 1000}, []string{"fj", "eh"}},
+	} {
+		inputs := spans(c.bounds...)
+		for i, in := range inputs {
+			in.Size = int64(len(inputs) - i)
+		}
+		surplus, rest := cluster(inputs).surplus(c.budget)
+		var got []string
+		for _, in := range surplus {
+			got = append(got, in.Name)
+		}
+		if !slices.Equal(got, c.want) || len(surplus)+len(rest) != len(inputs) {
+			t.Errorf("%s: got %v and %d others, want %v", name, got, len(rest), c.want)
+		}
 	}
-	pile := cluster(spans("az", "bz", "cz", "dz"))
-	if parts := pile.batches(budget); pile.fits(budget) || len(parts) != 2 || len(parts[0]) != 3 {
+	if parts := cluster(spans("az", "bz", "cz", "dz")).batches(load{100, 30}); len(parts) != 2 || len(parts[0]) != 3 {
 		t.Errorf("a pile of four was cut into %d parts", len(parts))
 	}
 }

@@ -1,0 +1,108 @@
+package merge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"syscall"
+
+	"github.com/siltdb/silt/internal/column"
+	"github.com/siltdb/silt/internal/storage"
+)
+
+// narrow merges some files of a cluster beforehand, if too many overlap for all
+// to be open at once.
+func (j *job) narrow(ctx context.Context, c cluster) ([]cluster, error) {
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return nil, err
+	}
+	budget := load{files: int(min(files.Cur/4, 1024)), memory: j.memory / 2}
+	for {
+		surplus, rest := c.surplus(budget)
+		if len(surplus) == 0 {
+			return clusters(c), nil
+		}
+		for _, part := range surplus.batches(budget) {
+			run := part[0]
+			if len(part) > 1 {
+				var err error
+				if run, err = j.writeRun(ctx, func(w *column.Writer) error { return j.pour(ctx, w, clusters(part), func(int64) {}) }); err != nil {
+					return nil, err
+				}
+				j.discard(part)
+			}
+			rest = append(rest, run)
+		}
+		c = slices.Concat(clusters(rest)...)
+	}
+}
+
+// discard frees the disk that runs take. The table's files have a Name.
+func (j *job) discard(inputs []*input) {
+	for _, in := range inputs {
+		if in.Name == "" {
+			_ = storage.Remove(j.fsys, in.Path)
+		}
+	}
+}
+
+// A load is what some open files take.
+type load struct {
+	files  int
+	memory int64
+}
+
+func (l load) plus(in *input) load  { return load{l.files + 1, l.memory + in.memory} }
+func (l load) minus(in *input) load { return load{l.files - 1, l.memory - in.memory} }
+
+// exceeds lets two files be open whatever they take, or nothing could merge.
+func (l load) exceeds(budget load) bool {
+	return l.files > 2 && (l.files > budget.files || l.memory > budget.memory)
+}
+
+// worst finds the key at which most files are open, of the keys where they exceed the budget.
+func (c cluster) worst(budget load) (key []byte, most load) {
+	ending := slices.SortedFunc(slices.Values(c), func(a, b *input) int { return bytes.Compare(a.high, b.high) })
+	var open load
+	for _, in := range c {
+		for open = open.plus(in); bytes.Compare(ending[0].high, in.low) < 0; ending = ending[1:] {
+			open = open.minus(ending[0])
+		}
+		if open.exceeds(budget) && open.files > most.files {
+			key, most = in.low, open
+		}
+	}
+	return key, most
+}
+
+// surplus picks the files to merge beforehand, which are written twice: the
+// smallest at the worst key, and no more of them than it takes.
+func (c cluster) surplus(budget load) (surplus, rest cluster) {
+	key, open := c.worst(budget)
+	if open.files == 0 {
+		return nil, c
+	}
+	goal := load{budget.files * 7 / 8, budget.memory * 7 / 8} // Their runs need room too.
+	for _, in := range slices.SortedStableFunc(slices.Values(c), func(a, b *input) int { return cmp.Compare(a.Size, b.Size) }) {
+		if bytes.Compare(in.low, key) <= 0 && bytes.Compare(key, in.high) <= 0 && (len(surplus) < 2 || open.exceeds(goal)) {
+			surplus, open = append(surplus, in), open.minus(in)
+		} else {
+			rest = append(rest, in)
+		}
+	}
+	return surplus, rest
+}
+
+// batches cuts a cluster into parts that each fit the budget.
+func (c cluster) batches(budget load) (parts []cluster) {
+	var l load
+	for _, in := range c {
+		if l = l.plus(in); len(parts) == 0 || l.exceeds(budget) {
+			parts, l = append(parts, nil), load{}.plus(in)
+		}
+		parts[len(parts)-1] = append(parts[len(parts)-1], in)
+	}
+	return parts
+}
