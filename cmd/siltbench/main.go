@@ -67,7 +67,7 @@ func run() error {
 
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer out.Flush()
-	fmt.Fprintf(out, "%s/%s, %d cores, medians of %d runs\n\nwork\tSilt\tpeer\tratio\ttarget\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds)
+	fmt.Fprintf(out, "%s/%s, %d cores, medians of %d runs (tenfold-… run once)\n\nwork\tSilt\tpeer\tratio\ttarget\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds)
 	for _, benchmark := range benchmarks {
 		if !pattern.MatchString(benchmark.name) || *only == "" && strings.HasPrefix(benchmark.name, "tenfold") {
 			continue
